@@ -1,0 +1,3 @@
+from dokoro.app.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,40 @@
+"""`dokoro serve`"""
+
+import gc
+import logging
+import os
+from argparse import ArgumentParser, Namespace
+from functools import partial
+
+from dokoro.server.memory.store.location import Location, locate
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--tools", metavar="A,B", help="tool sets: core (default), lean, bridge, graph, dream, compat or all"
+    )
+
+
+def run(args: Namespace) -> int:
+    logging.basicConfig(format="dokoro: %(message)s")
+    # Importing is nearly all of the start. It makes no garbage, and most of mcp's models go unused.
+    gc.disable()
+    from pydantic import BaseModel
+
+    BaseModel.model_config["defer_build"] = True
+    from dokoro.server.memory.store.store import Store
+    from dokoro.server.tools import sets, stdio
+    from dokoro.server.tools.service import Service
+
+    location = locate(args.path, args.project)
+    service = Service(sets.load(sets.chosen(args.tools, location.store)), Store(location))
+    gc.freeze()
+    gc.enable()
+
+    settled = args.project or os.environ.get("CLAUDE_PROJECT_DIR")
+    stdio.serve(service, None if settled else partial(_locate_for_root, args.path))
+    return 0
+
+
+def _locate_for_root(path: str | None, root: str) -> Location:
+    return locate(path, client_root=root)

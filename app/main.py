@@ -1,0 +1,44 @@
+"""The entry point. It imports only the command that runs, because hooks and pipes start it often."""
+
+import os
+import sys
+
+from dokoro.server.memory.errors import Refused
+
+ERROR = 2
+
+
+def main(argv: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if argv is None else argv
+    if arguments[:1] == ["hook"] and not {"-h", "--help"} & set(arguments):
+        # Ahead of argparse, whose exit code for a usage error would block the agent.
+        from dokoro.app.commands import hook
+
+        return hook.run_unparsed(arguments[1:])
+
+    from dokoro.app import parser
+
+    if not arguments:
+        arguments = ["--help"] if sys.stdin and sys.stdin.isatty() else ["serve"]
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        code = parser.run(arguments)
+        sys.stdout.flush()
+    except Refused as error:
+        from dokoro.server.memory.text import printable
+
+        print(f"dokoro: {printable(str(error))}", file=sys.stderr)
+        return ERROR
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        silence_stdout()
+        return 0
+    return code
+
+
+def silence_stdout() -> None:
+    """After the reader has left: keep the interpreter from complaining as it flushes."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,19 @@
+"""Opening the store that a command's options name."""
+
+from argparse import Namespace
+from contextlib import AbstractContextManager, closing
+
+from dokoro.server.memory.store.location import locate
+from dokoro.server.memory.store.store import Store
+
+
+def existing(args: Namespace) -> AbstractContextManager[Store]:
+    """A store that must exist. Reading it leaves no trace."""
+    location = locate(args.path, args.project)
+    location.require()
+    return closing(Store(location, passive=True))
+
+
+def on_demand(args: Namespace) -> AbstractContextManager[Store]:
+    """A store that the first write creates."""
+    return closing(Store(locate(args.path, args.project)))

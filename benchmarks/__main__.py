@@ -1,0 +1,46 @@
+"""Run the named benchmarks, or all of them, and print one Markdown table."""
+
+import os
+import pkgutil
+import sys
+import tempfile
+from importlib import import_module
+
+import benchmarks
+from benchmarks.harness import Figure, Missing
+
+
+def row(figure: Figure) -> str:
+    unit = "x" if figure.yardstick else f" {figure.unit}"
+    bounds = (("≤", figure.at_most), ("≥", figure.at_least))
+    target = ", ".join(f"{sign} {bound:g}{unit}" for sign, bound in bounds if bound is not None)
+    beside = f"{figure.against}: {number(figure.yardstick)} {figure.unit}" if figure.yardstick else ""
+    ratio = f"{figure.judged:.2f}x" if figure.yardstick else ""
+    verdict = "" if not target else "yes" if figure.holds else "**no**"
+    cells = (figure.measure, f"{number(figure.value)} {figure.unit}", beside, ratio, target, verdict)
+    return f"| {' | '.join(cells)} |"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def main(names: list[str]) -> None:
+    found = (module.name for module in pkgutil.iter_modules(benchmarks.__path__) if module.name[0] != "_")
+    print("| Measure | Figure | Beside | Ratio | Target | Holds |\n|---|--:|---|--:|--:|---|")
+    for name in names or found:
+        try:
+            for figure in getattr(import_module(f"benchmarks.{name}"), "measure", list)():
+                print(row(figure), flush=True)
+        except Missing as reason:
+            print(f"| {name} | skipped: {reason} | | | | |")
+
+
+if __name__ == "__main__":
+    # The embedding model is the one thing that may come from the real home folder.
+    os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
+    with tempfile.TemporaryDirectory() as home:
+        for variable in [name for name in os.environ if name.startswith(("DOKORO_", "CLAUDE", "OLLAMA_"))]:
+            del os.environ[variable]
+        os.environ["HOME"] = home
+        main(sys.argv[1:])

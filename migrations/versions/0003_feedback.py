@@ -1,0 +1,8 @@
+"""Feedback."""
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    pass

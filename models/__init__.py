@@ -1,0 +1,1 @@
+"""SQLAlchemy tables, and the typed records of the file formats."""

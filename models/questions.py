@@ -1,0 +1,49 @@
+"""The records of `.mcp/questions.json`."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from dokoro.models.records import Fields
+
+PRIORITIES = ("blocker", "high", "medium", "low")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Question:
+    id: str
+    question: str
+    context: str | None = None
+    created_at: str | None
+    status: str = "open"
+    priority: str
+    answered_at: str | None = None
+    answer: str | None = None
+    options: tuple[str, ...] = ()
+    author: str | None = None
+    answered_by: str | None = None
+    branch: str | None = None
+    extra: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_json(cls, value: object, index: int) -> Self:
+        given = Fields(value, f"question {index + 1}")
+        optional = "context created_at answered_at answer author answered_by branch"
+        return cls(
+            id=given.text("id"),
+            question=given.text("question"),
+            status=given.choice("status", ("open", "answered"), "open"),
+            priority=given.choice("priority", PRIORITIES, "medium"),
+            options=given.texts("options"),
+            **{name: given.optional(name) for name in optional.split()},
+            extra=given.rest,
+        )
+
+    @property
+    def is_open(self) -> bool:
+        return self.status == "open"
+
+
+def questions_from_json(value: object) -> tuple[Question, ...]:
+    if not isinstance(value, list):
+        raise ValueError("it is not a JSON list of questions")
+    return tuple(Question.from_json(item, index) for index, item in enumerate(value))

@@ -1,0 +1,1 @@
+"""The supervisor: Textual screens and widgets."""

@@ -1,0 +1,1 @@
+"""The memory, and the MCP tools over it."""

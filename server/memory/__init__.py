@@ -1,0 +1,1 @@
+"""Every rule and every write. Imports neither mcp nor textual."""

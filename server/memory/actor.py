@@ -1,0 +1,28 @@
+"""Who is reading or writing."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Actor:
+    id: str
+    #: The id without a generated suffix, for what must outlast a connection. Defaults to the id.
+    name: str = ""
+    branch: str | None = None
+    worktree: str | None = None
+    #: The server process that this agent speaks through, if any.
+    server_id: str | None = None
+    #: The id generated for this agent before it named itself.
+    formerly: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.name:
+            object.__setattr__(self, "name", self.id)
+
+
+HUMAN = Actor("human")
+SYSTEM = Actor("dokoro")
+
+
+def same_agent(one: str | None, other: str | None) -> bool:
+    return one is not None and other is not None and one.casefold() == other.casefold()

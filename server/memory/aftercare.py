@@ -1,0 +1,80 @@
+"""What follows every call: the caller's heartbeat, a feedback row, and its news.
+
+None of it may make the call wait or fail, so it is queued whenever another writer has the store.
+"""
+
+import logging
+import threading
+from collections import deque
+from dataclasses import dataclass
+
+from dokoro.server.memory import news, presence
+from dokoro.server.memory.actor import SYSTEM, Actor
+from dokoro.server.memory.claims import taking
+from dokoro.server.memory.errors import Busy, Refused
+from dokoro.server.memory.feedback import ledger
+from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.store.transactions import Writing
+
+_MAX_QUEUED = 10_000
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    actor: Actor
+    tool: str
+    latency_ms: int
+    error: str | None
+
+
+def news_for(db: Writing) -> list[str]:
+    """Everything the actor has yet to hear."""
+    free = taking.freed(db)
+    return news.take(db) + ([f"Free to claim now: {', '.join(free[:20])}."] if free else [])
+
+
+class Aftercare:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._queue: deque[Finished] = deque(maxlen=_MAX_QUEUED)
+        self._flushing = threading.Lock()
+
+    def settle(self, call: Finished, *, with_news: bool, wait: float = 0) -> list[str]:
+        """Record the call if the store is free, and return the caller's news. Else both come later."""
+        self._queue.append(call)
+        return self.flush(wait=wait, news_of=call.actor if with_news else None)
+
+    def flush(self, *, wait: float = 0, news_of: Actor | None = None) -> list[str]:
+        if not self._queue or not self._flushing.acquire(timeout=wait):
+            return []
+        try:
+            calls = list(self._queue)
+            with self._store.write(SYSTEM, wait=wait) as db:
+                told = self._record(db, calls, news_of)
+            for _ in calls:
+                self._queue.popleft()
+        except Busy:
+            return []
+        except Refused as error:
+            log.debug("Calls were not recorded: %s", error)
+            self._queue.clear()
+            return []
+        finally:
+            self._flushing.release()
+        return told
+
+    def _record(self, db: Writing, calls: list[Finished], news_of: Actor | None) -> list[str]:
+        beaten: dict[Actor, Actor] = {}
+        for call in calls:
+            db.actor = beaten.get(call.actor, call.actor)
+            if call.actor not in beaten:
+                presence.heartbeat(db)
+                beaten[call.actor] = db.actor
+            outcome = "success" if call.error is None else "failure"
+            ledger.record_automatic(db, call.tool, outcome, latency_ms=call.latency_ms, error=call.error)
+        if news_of not in beaten:
+            return []
+        db.actor = beaten[news_of]
+        return news_for(db)

@@ -1,0 +1,1 @@
+"""Advisory claims on the project's files."""

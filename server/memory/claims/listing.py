@@ -1,0 +1,105 @@
+"""Open claims, their holders' states, and who waits for them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Select, bindparam, select
+
+from dokoro.models.tables.coordination import claim_waits, file_claims
+from dokoro.server.memory import presence, servers
+from dokoro.server.memory.store.transactions import Reading
+
+_row = file_claims.c
+IS_OPEN = _row.released_at.is_(None)
+
+_OPEN = (
+    select(file_claims, presence.last_heartbeat(_row.agent_id).label("heard"))
+    .where(IS_OPEN)
+    .order_by(_row.expires_at, _row.claim_key)
+)
+_BY_KEYS = _OPEN.where(_row.claim_key.in_(bindparam("keys", expanding=True)))
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    key: str
+    path: str
+    agent_id: str
+    session_id: str | None
+    intent: str | None
+    claimed_at: int
+    expires_at: int
+    heartbeat_seq: int
+    branch: str | None
+    automatic: bool
+    holder: presence.State
+    holder_heard: int | None
+    #: The moment at which the claim was read.
+    now: int
+
+    @property
+    def expires_in(self) -> int:
+        return self.expires_at - self.now
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_in <= 0
+
+    @property
+    def lapsed(self) -> bool:
+        """Whether another agent may take it over without force."""
+        return self.expired or presence.state(self.agent_id, self.holder_heard, self.now, set()) == "stale"
+
+    @property
+    def abandoned(self) -> bool:
+        """Whether the human may release it."""
+        return self.lapsed or self.holder == "crashed"
+
+
+def open_claims(db: Reading, *, agent_id: str | None = None, include_expired: bool = True) -> list[Claim]:
+    """Unreleased claims, the soonest to expire first."""
+    query = _OPEN
+    if agent_id:
+        query = query.where(_row.agent_id.collate("NOCASE") == presence.resolve(db, agent_id))
+    if not include_expired:
+        query = query.where(_row.expires_at > int(db.now))
+    return _claims(db, query)
+
+
+def by_keys(db: Reading, keys: list[str]) -> dict[str, Claim]:
+    return {claim.key: claim for claim in _claims(db, _BY_KEYS, {"keys": keys})}
+
+
+def waiters(db: Reading) -> dict[str, list[str]]:
+    """For each claim's key, the agents that were refused because of it and are still around."""
+    wait = claim_waits.c
+    query = select(wait.claim_key, wait.agent_id).where(~presence.is_stale(wait.agent_id, int(db.now)))
+    waiting: dict[str, list[str]] = defaultdict(list)
+    for key, agent in db.execute(query.distinct().order_by(wait.since)):
+        waiting[key].append(agent)
+    return dict(waiting)
+
+
+def _claims(db: Reading, query: Select[Any], parameters: dict[str, Any] | None = None) -> list[Claim]:
+    rows = db.execute(query, parameters).all()
+    others = any(row.agent_id != db.actor.id for row in rows)
+    crashed = servers.crashed_agents(db) if others else set()
+    return [
+        Claim(
+            key=row.claim_key,
+            path=row.file_path,
+            agent_id=row.agent_id,
+            session_id=row.session_id,
+            intent=row.intent,
+            claimed_at=row.claimed_at,
+            expires_at=row.expires_at,
+            heartbeat_seq=row.heartbeat_seq,
+            branch=row.branch,
+            automatic=bool(row.automatic),
+            holder=presence.state(row.agent_id, row.heard, db.now, crashed),
+            holder_heard=row.heard,
+            now=int(db.now),
+        )
+        for row in rows
+    ]

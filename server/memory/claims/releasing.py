@@ -1,0 +1,85 @@
+"""Ending claims: by their holder, or by the human once they are abandoned."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from sqlalchemy import bindparam, or_
+
+from dokoro.models.tables.coordination import file_claims
+from dokoro.server.memory import news, presence, servers, times
+from dokoro.server.memory.actor import same_agent
+from dokoro.server.memory.claims import listing, paths
+from dokoro.server.memory.claims.listing import Claim
+from dokoro.server.memory.errors import Changed, Refused
+from dokoro.server.memory.store.transactions import Writing
+
+Status = Literal["released", "not_held_by_you", "not_found"]
+
+_row = file_claims.c
+_RELEASE = file_claims.update().where(_row.claim_key == bindparam("key"), listing.IS_OPEN)
+
+
+def release(db: Writing, wanted: Sequence[str], root: str | None = None) -> list[tuple[str, Status]]:
+    """Release those of the paths that the actor holds."""
+    normalised = paths.normalise(wanted, db.location, root)
+    held = listing.by_keys(db, [paths.key(path) for path in normalised])
+    report: list[tuple[str, Status]] = []
+    for path in normalised:
+        if (claim := held.get(paths.key(path))) is None:
+            report.append((path, "not_found"))
+        elif same_agent(claim.agent_id, db.actor.id):
+            end(db, [claim])
+            report.append((claim.path, "released"))
+        else:
+            report.append((claim.path, "not_held_by_you"))
+    return report
+
+
+def release_all(db: Writing) -> list[str]:
+    """Release every claim of the actor."""
+    return end(db, listing.open_claims(db, agent_id=db.actor.id))
+
+
+def end(db: Writing, claims: Sequence[Claim]) -> list[str]:
+    """Release claims that were read in this transaction and are the actor's to end. Returns their paths."""
+    for claim in claims:
+        db.execute(_RELEASE, {"key": claim.key, "released_at": int(db.now)})
+        db.record("claim.released", claim.path, f"released {claim.path}")
+    return [claim.path for claim in claims]
+
+
+def require_abandoned(claim: Claim) -> None:
+    if not claim.abandoned:
+        who = "is live" if claim.holder == "live" else "has never pinged, so it counts as live"
+        left = times.brief(claim.expires_in)
+        raise Refused(f"{claim.agent_id} {who}, and its lease on {claim.path} has {left} left.")
+
+
+def release_abandoned(db: Writing, seen: Claim) -> None:
+    """The human's release. One UPDATE holds the holder and lease that they saw, and the liveness rule."""
+    now = int(db.now)
+    crashed = seen.agent_id.casefold() in servers.crashed_agents(db)
+    guarded = _RELEASE.where(
+        _row.agent_id == seen.agent_id,
+        _row.claimed_at == seen.claimed_at,
+        _row.expires_at == seen.expires_at,
+        _row.heartbeat_seq == seen.heartbeat_seq,
+        or_(_row.expires_at <= now, presence.is_stale(_row.agent_id, now), bindparam("crashed", crashed)),
+    )
+    if not db.execute(guarded, {"key": seen.key, "released_at": now}).rowcount:
+        raise Changed(_what_changed(seen, listing.by_keys(db, [seen.key]).get(seen.key)))
+    message = f"released {seen.path} from {seen.agent_id}"
+    db.record("claim.freed", seen.path, message, other_agent=seen.agent_id)
+    news.tell(
+        db, seen.agent_id, f"The human released your claim on {seen.path}. Claim it again if you need it."
+    )
+
+
+def _what_changed(seen: Claim, current: Claim | None) -> str:
+    if current is None:
+        return f"{seen.path} was released meanwhile."
+    if current.agent_id != seen.agent_id:
+        return f"{current.agent_id} took over {seen.path} meanwhile, and keeps it."
+    if (current.expires_at, current.heartbeat_seq) != (seen.expires_at, seen.heartbeat_seq):
+        return f"{seen.agent_id} renewed {seen.path} meanwhile, and keeps it."
+    return f"{seen.agent_id} is {current.holder} now, and keeps {seen.path}."

@@ -1,0 +1,143 @@
+"""An agent claims files: all of them, or none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import bindparam, func, select
+from sqlalchemy.dialects.sqlite import insert
+
+from dokoro.models.tables.coordination import claim_waits, file_claims
+from dokoro.server.memory import news
+from dokoro.server.memory.actor import same_agent
+from dokoro.server.memory.claims import listing, paths
+from dokoro.server.memory.claims.listing import Claim
+from dokoro.server.memory.store.transactions import Reading, Writing
+from dokoro.server.memory.times import DAY
+
+DEFAULT_LEASE = 300
+MAX_LEASE = 3600
+
+Status = Literal["claimed", "renewed", "taken_over", "taken_over_forced", "conflict", "would_acquire"]
+
+_row, _wait = file_claims.c, claim_waits.c
+_NEW_LEASE = file_claims.insert().prefix_with("OR REPLACE")
+_RENEW = (
+    file_claims.update()
+    .where(_row.claim_key == bindparam("key"))
+    .values(heartbeat_seq=_row.heartbeat_seq + 1)
+)
+_PURGE = file_claims.delete().where(func.coalesce(_row.released_at, _row.expires_at) < bindparam("before"))
+_WAIT = insert(claim_waits).on_conflict_do_nothing()
+_WAITS = select(_wait.path).where(_wait.agent_id == bindparam("agent")).distinct()
+_END_WAIT = claim_waits.delete().where(
+    _wait.agent_id == bindparam("agent"), _wait.path.collate("NOCASE") == bindparam("wanted")
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    path: str
+    status: Status
+    #: Other agents' claims on this path: in its way, or taken over.
+    others: tuple[Claim, ...] = ()
+    own: Claim | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    claimed: bool
+    expires_at: int
+    outcomes: list[Outcome]
+
+
+def claim(
+    db: Writing,
+    wanted: Sequence[str],
+    *,
+    intent: str | None = None,
+    session_id: str | None = None,
+    ttl_seconds: int = DEFAULT_LEASE,
+    root: str | None = None,
+    force: bool = False,
+    automatic: bool = False,
+) -> Attempt:
+    """Lease the paths to the actor. A conflict changes no claim, but is recorded."""
+    normalised = paths.normalise(wanted, db.location, root)
+    db.execute(_PURGE, {"before": int(db.now) - DAY})
+    outcomes = judge(db, normalised, force=force)
+    expires_at = int(db.now) + ttl_seconds
+    if conflicts := [outcome for outcome in outcomes if outcome.status == "conflict"]:
+        for outcome in conflicts:
+            _wait_for(db, outcome)
+        report = [one if one.status == "conflict" else Outcome(one.path, "would_acquire") for one in outcomes]
+        return Attempt(False, expires_at, report)
+
+    intent = db.clean(intent, "intent")
+    for outcome in outcomes:
+        own = outcome.own
+        lease = {
+            "expires_at": expires_at,
+            "intent": own.intent if own and intent is None else intent,
+            "session_id": own.session_id if own and session_id is None else session_id,
+            "branch": db.actor.branch,
+            # A claim that the agent made itself is never demoted to an automatic one.
+            "automatic": automatic and (own is None or own.automatic),
+        }
+        _grant(db, outcome, lease)
+    return Attempt(True, expires_at, outcomes)
+
+
+def judge(db: Reading, normalised: Sequence[str], *, force: bool = False) -> list[Outcome]:
+    """What claiming each path would mean for the actor."""
+    held = listing.by_keys(db, [paths.key(path) for path in normalised])
+    outcomes = []
+    for path in normalised:
+        existing = held.get(paths.key(path))
+        if existing is None:
+            outcomes.append(Outcome(path, "claimed"))
+        elif same_agent(existing.agent_id, db.actor.id):
+            outcomes.append(Outcome(path, "renewed", own=existing))
+        else:
+            status: Status = "taken_over" if existing.lapsed else "taken_over_forced" if force else "conflict"
+            outcomes.append(Outcome(path, status, (existing,)))
+    return outcomes
+
+
+def freed(db: Writing) -> list[str]:
+    """Paths that the actor was refused and could claim now. Each is reported once."""
+    waited = db.execute(_WAITS, {"agent": db.actor.id}).scalars().all()
+    free = [one.path for one in judge(db, waited) if one.status != "conflict"] if waited else []
+    for path in free:
+        db.execute(_END_WAIT, {"agent": db.actor.id, "wanted": path})
+    return free
+
+
+def _wait_for(db: Writing, outcome: Outcome) -> None:
+    db.execute(claim_waits.delete().where(_wait.since < db.now - DAY))
+    for held in outcome.others:
+        db.execute(
+            _WAIT,
+            {"agent_id": db.actor.id, "path": outcome.path, "claim_key": held.key, "since": int(db.now)},
+        )
+        message = f"was refused {outcome.path} (held by {held.agent_id})"
+        db.record("claim.conflict", outcome.path, message, other_agent=held.agent_id)
+
+
+def _grant(db: Writing, outcome: Outcome, lease: dict[str, Any]) -> None:
+    path, key = outcome.path, paths.key(outcome.path)
+    if outcome.own:
+        db.execute(_RENEW, {"key": key} | lease)
+    else:
+        new = {"claim_key": key, "file_path": path, "agent_id": db.actor.id, "claimed_at": int(db.now)}
+        db.execute(_NEW_LEASE, new | lease)
+        db.execute(_END_WAIT, {"agent": db.actor.id, "wanted": path})
+    if not outcome.others:
+        db.record(f"claim.{outcome.status}", path, f"{outcome.status} {path}")
+    for lost in outcome.others:
+        kind, verb = ("taken_over", "took over") if lost.lapsed else ("forced", "forced")
+        db.record(
+            f"claim.{kind}", path, f"{verb} {lost.path} from {lost.agent_id}", other_agent=lost.agent_id
+        )
+        how = "" if lost.lapsed else " by force"
+        news.tell(db, lost.agent_id, f"{db.actor.id} took over your claim on {lost.path}{how}.")

@@ -1,0 +1,1 @@
+"""The affective layer: which tools have worked, for whom."""

@@ -1,0 +1,62 @@
+"""Markdown files with front matter."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_KEY_LINE = re.compile(r"^([\w-]+):[ \t]*(.*)$", re.MULTILINE)
+
+
+def split(text: str) -> tuple[str, str]:
+    """The front matter's source (empty if there is none) and the body."""
+    match = _FRONT_MATTER.match(text)
+    return (match[1], text[match.end() :]) if match else ("", text)
+
+
+def parse(text: str) -> tuple[dict[str, Any], str]:
+    """The front matter and the body. Every scalar stays text, so `no` and `1.10` are not rewritten."""
+    source, body = split(text)
+    if not source:
+        return {}, body
+
+    import yaml
+
+    try:
+        # An alias can make a few lines expand without bound, so a block with one is read by lines.
+        if not any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(source, yaml.BaseLoader)):
+            fields = yaml.load(source, yaml.BaseLoader)
+            return (fields, body) if isinstance(fields, dict) else ({}, text)
+    except (yaml.YAMLError, RecursionError):
+        pass
+    # The TypeScript release wrote values unescaped, so its front matter may not be YAML.
+    pairs = ((key, value.strip()) for key, value in _KEY_LINE.findall(source))
+    return {key: value[1:-1] if value[:1] == value[-1:] == '"' else value for key, value in pairs}, body
+
+
+def render(fields: Mapping[str, Any], body: str) -> str:
+    """A file whose texts are double-quoted on one line, where the TypeScript release looks for them."""
+    lines = (line for key, value in fields.items() if value is not None for line in _entry(key, value))
+    return "---\n" + "".join(f"{line}\n" for line in lines) + f"---\n\n{body.strip()}\n"
+
+
+def _entry(key: str, value: Any) -> list[str]:
+    name = key if re.fullmatch(r"[A-Za-z][\w-]*", key) else _flow(key)
+    if isinstance(value, dict) and value:
+        return [f"{name}:", *(f"  {line}" for k, v in value.items() for line in _entry(str(k), v))]
+    return [f"{name}: {_flow(value)}"]
+
+
+def _flow(value: Any) -> str:
+    import yaml
+
+    style = '"' if isinstance(value, str) else None
+    dumped = yaml.safe_dump(
+        [value],
+        default_style=style,
+        default_flow_style=True,
+        allow_unicode=True,
+        width=2**31,
+        sort_keys=False,
+    )
+    return dumped.strip()[1:-1]

@@ -1,0 +1,39 @@
+"""What an agent is told once, on its next call."""
+
+from sqlalchemy import bindparam, select
+
+from dokoro.models.tables.coordination import news
+from dokoro.server.memory import presence
+from dokoro.server.memory.actor import same_agent
+from dokoro.server.memory.store.transactions import Writing
+from dokoro.server.memory.text import one_line
+
+_AT_ONCE = 8
+
+_row = news.c
+_WAITING = (
+    select(_row.id, _row.message)
+    .where((_row.agent_id == bindparam("id")) | (_row.agent_id == bindparam("name")))
+    .order_by(_row.id)
+    .limit(_AT_ONCE)
+)
+
+
+def tell(db: Writing, agent_id: str | None, message: str, *, topic: str | None = None) -> None:
+    """Leave news for an agent, unless it is the actor, who knows."""
+    if agent_id and not same_agent(known := presence.resolve(db, agent_id), db.actor.id):
+        row = {"agent_id": known, "at": int(db.now), "topic": topic, "message": one_line(message, 400)}
+        db.execute(news.insert(), row)
+
+
+def withdraw(db: Writing, topic: str) -> None:
+    """Drop news that nobody has heard yet and that is no longer true."""
+    db.execute(news.delete().where(_row.topic == topic))
+
+
+def take(db: Writing) -> list[str]:
+    """The actor's oldest news, which it will not hear again."""
+    rows = db.execute(_WAITING, {"id": db.actor.id, "name": db.actor.name}).all()
+    if rows:
+        db.execute(news.delete().where(_row.id.in_([row.id for row in rows])))
+    return [row.message for row in rows]

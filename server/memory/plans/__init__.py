@@ -1,0 +1,1 @@
+"""Plans: checklists in `.mcp/plans/`."""

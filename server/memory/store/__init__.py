@@ -1,0 +1,1 @@
+"""The store: where it is, its transactions and its files."""

@@ -1,0 +1,32 @@
+"""Putting bytes on disk so that a reader, or a crash, finds the old file or the new one."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+
+def prepare(path: Path, data: bytes, *, alone: bool = False) -> Path:
+    """Write and sync a temporary file beside `path`.
+
+    A writer that is `alone` reuses one name, so killed writers leave no growing litter.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name[:100]}.{'new' if alone else os.urandom(4).hex()}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            with suppress(OSError):
+                shutil.copymode(path, temporary)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError:
+        temporary.unlink(missing_ok=True)
+        raise
+    return temporary
+
+
+def replace(path: Path, data: bytes) -> None:
+    """Replace a file outside any transaction. The store's own files go through `db.files`."""
+    target = path.resolve()
+    prepare(target, data).replace(target)

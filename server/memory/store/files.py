@@ -1,0 +1,97 @@
+"""Reading the store's files. Paths are relative to the store, with forward slashes."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from dokoro.server.memory.errors import Damaged, Invalid
+
+T = TypeVar("T")
+
+ABSENT = ""
+"""The digest of a file that does not exist."""
+
+ParseCache = dict[str, tuple[object, Any]]
+
+
+def digest_of(data: bytes | None) -> str:
+    return ABSENT if data is None else hashlib.sha256(data).hexdigest()
+
+
+def decode(data: bytes, name: str) -> str:
+    """A file's text, whatever its byte order mark and line ends."""
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeError as error:
+        raise Damaged(name, f"it is not UTF-8 text ({error})") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+class Files:
+    def __init__(self, root: Path, cache: ParseCache) -> None:
+        self.root = root
+        self._cache = cache
+
+    def path(self, path: str) -> Path:
+        if ".." in path.replace("\\", "/").split("/") or os.path.isabs(path) or "\0" in path:
+            raise Invalid(f"{path!r} is not a path inside the store.")
+        return self.root / path
+
+    def exists(self, path: str) -> bool:
+        return os.path.lexists(self.path(path))
+
+    def modified(self, path: str) -> float | None:
+        stat = self._stat(path)
+        return stat.st_mtime if stat else None
+
+    def names(self, folder: str, suffix: str = "") -> list[str]:
+        """The folder's visible entries, sorted. Empty if it does not exist."""
+        try:
+            names = os.listdir(self.path(folder))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        return sorted(name for name in names if name.lower().endswith(suffix) and name[0] != ".")
+
+    def data(self, path: str) -> bytes | None:
+        try:
+            return self.path(path).read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise Damaged(path, error.strerror or str(error)) from error
+
+    def digest(self, path: str) -> str:
+        return digest_of(self.data(path))
+
+    def text(self, path: str) -> str | None:
+        data = self.data(path)
+        return None if data is None else decode(data, path)
+
+    def record(self, path: str, build: Callable[[Any], T]) -> T | None:
+        """A JSON file as a record, None if absent. `build` raises `ValueError` on a wrong shape."""
+        if (text := self.text(path)) is None:
+            return None
+        try:
+            return build(json.loads(text))
+        except (ValueError, RecursionError) as error:
+            raise Damaged(path, str(error) if text.strip() else "it is empty") from error
+
+    def cached(self, path: str, build: Callable[[Any], T]) -> T | None:
+        """`record`, parsed again only when the file changed. For looking, never as the base of a write."""
+        if (stat := self._stat(path)) is None:
+            return None
+        version = (stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, build)
+        known = self._cache.get(path)
+        if known is None or known[0] != version:
+            known = self._cache[path] = (version, self.record(path, build))
+        found: T | None = known[1]
+        return found
+
+    def _stat(self, path: str) -> os.stat_result | None:
+        try:
+            return os.stat(f"{self.root}/{path}")
+        except (FileNotFoundError, NotADirectoryError):
+            return None

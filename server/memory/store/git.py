@@ -1,0 +1,40 @@
+"""What we need to know of a git checkout, read from its files: starting git would cost every hook 10 ms."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Checkout(NamedTuple):
+    root: Path
+    git_dir: Path
+    #: The main checkout's root. It differs from `root` in a linked worktree.
+    main: Path
+
+    def branch(self) -> str | None:
+        """The branch that is checked out now, or the short commit when detached."""
+        head = _read(self.git_dir / "HEAD")
+        if not head.startswith("ref:"):
+            return head[:8] or None
+        name = head.removeprefix("ref:").strip().removeprefix("refs/heads/")
+        return None if name == ".invalid" else name  # the reftable format keeps HEAD elsewhere
+
+
+def find_checkout(start: Path) -> Checkout | None:
+    for folder in (start, *start.parents):
+        marker = folder / ".git"
+        if marker.is_dir():
+            return Checkout(folder, marker, folder)
+        if (pointer := _read(marker)).startswith("gitdir:"):
+            git_dir = folder / pointer.removeprefix("gitdir:").strip()
+            common = _read(git_dir / "commondir")
+            main = (git_dir / common).resolve().parent
+            # Submodules have no common folder, and a bare repository has no main checkout.
+            return Checkout(folder, git_dir, main if common and (main / ".git").exists() else folder)
+    return None
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8", errors="replace").strip()
+    except OSError:
+        return ""

@@ -1,0 +1,29 @@
+"""Laying out a store's folders. Nothing needs this first: every part is created on demand."""
+
+from pathlib import Path
+
+from dokoro.server.memory import times
+from dokoro.server.memory.settings import CONFIG
+from dokoro.server.memory.store.transactions import Writing
+
+FOLDERS = ("daily", "decisions", "research", "retrospective/weekly", "archive/daily", "assets", ".mcp/plans")
+
+
+def initialise(db: Writing) -> list[str]:
+    """Add whatever is missing, and return it. What exists is never touched."""
+    created = [f"{folder}/" for folder in FOLDERS if not db.files.exists(folder)]
+    for folder in created:
+        db.files.path(folder).mkdir(parents=True, exist_ok=True)
+    if not db.files.exists(CONFIG):
+        config = {"version": "2.0", "projectName": db.root.parent.name, "createdAt": times.ms(db.now)}
+        db.files.write_json(CONFIG, config)
+        created.append(CONFIG)
+    if created:
+        db.record("store.initialised", str(db.root.name), "set up the store")
+    return created
+
+
+def describe(store: Path, created: list[str]) -> str:
+    if not created:
+        return f"The store at {store} is set up already."
+    return f"The store at {store} is ready. Created: {', '.join(created)}"

@@ -1,0 +1,68 @@
+"""Which format a database has: migrating it for a writer, and standing in for a reader."""
+
+import sqlite3
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from dokoro import __version__, migrations
+from dokoro.models.tables import every_table
+from dokoro.server.memory import times
+from dokoro.server.memory.errors import Unavailable
+from dokoro.server.memory.store import sqlite
+from dokoro.server.memory.store.location import DATABASE
+
+BACKUPS = ".dokoro/backup"
+EMPTY = "empty"
+TYPESCRIPT = "typescript"
+
+_LAST_TYPESCRIPT_VERSION = 12
+
+
+def revision(connection: sqlite3.Connection) -> str:
+    """`EMPTY`, `TYPESCRIPT` or one of our revisions. A newer format is refused."""
+    theirs = _newest(connection, "schema_version", "version")
+    ours = _newest(connection, "alembic_version", "version_num")
+    if ours and ours not in migrations.REVISIONS:
+        raise _newer(f"format {ours}")
+    if theirs and int(theirs) > _LAST_TYPESCRIPT_VERSION:
+        raise _newer(f"schema version {theirs}")
+    return ours or (TYPESCRIPT if sqlite.pragma(connection, "schema_version") else EMPTY)
+
+
+def _newest(connection: sqlite3.Connection, table: str, column: str) -> str | None:
+    try:
+        newest = connection.execute(f"SELECT max({column}) FROM main.{table}").fetchone()[0]
+    except sqlite3.OperationalError as error:
+        if "no such table" not in str(error):
+            raise
+        return None
+    return None if newest is None else str(newest)
+
+
+def _newer(found: str) -> Unavailable:
+    return Unavailable(
+        f"This store has {found}, from a newer dokoro than {__version__}, which reads up to format"
+        f" {migrations.HEAD}. Upgrade dokoro, then restart it."
+    )
+
+
+def upgrade(connection: Connection, store: Path, found: str) -> Path | None:
+    """Back the database up, then migrate it in the caller's write transaction. Returns the backup."""
+    backup = None
+    if found != EMPTY:
+        moment = times.ms(sqlite.clock(sqlite.driver(connection))).replace(":", "")
+        backup = store / BACKUPS / f"dokoro-{found}-{moment}.sqlite"
+        sqlite.copy(store / DATABASE, backup)
+    migrations.upgrade(connection)
+    return backup
+
+
+def add_stand_ins(connection: sqlite3.Connection) -> None:
+    """Make an older database read as a current one, by views that only this connection sees."""
+    connection.execute("PRAGMA temp_store=MEMORY")
+    for table in every_table():
+        present = {row[1] for row in connection.execute(f"PRAGMA main.table_info({table.name})")}
+        if missing := ", ".join(f'NULL AS "{name}"' for name in table.columns.keys() if name not in present):  # noqa: SIM118
+            rows = f"*, {missing} FROM main.{table.name}" if present else f"{missing} WHERE 0"
+            connection.execute(f"CREATE TEMP VIEW {table.name} AS SELECT {rows}")

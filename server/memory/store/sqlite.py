@@ -1,0 +1,119 @@
+"""Opening SQLite, its clock and its errors."""
+
+import errno
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import cast
+
+from sqlalchemy import Connection, Engine, NullPool, create_engine
+from sqlalchemy.exc import DBAPIError
+
+from dokoro.server.memory.errors import Busy, Damaged, Invalid, Unavailable
+from dokoro.server.memory.store.location import DATABASE
+
+_READ_TIMEOUT = 5  # WAL readers wait only while a crashed writer's log is recovered
+
+FileVersion = tuple[int, ...]
+
+
+def engine(connect: Callable[[], sqlite3.Connection]) -> Engine:
+    return create_engine("sqlite://", creator=connect, poolclass=NullPool)
+
+
+def driver(connection: Connection) -> sqlite3.Connection:
+    return cast(sqlite3.Connection, connection.connection.driver_connection)
+
+
+def open_writer(path: Path) -> sqlite3.Connection:
+    """A connection that never waits: the caller retries, which is fairer and can be interrupted."""
+    connection = _connect(path.as_uri(), timeout=0)
+    try:
+        connection.execute("PRAGMA journal_mode=WAL").fetchall()
+        connection.execute("PRAGMA synchronous=NORMAL")
+        connection.execute("PRAGMA foreign_keys=ON")
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
+
+
+def open_reader(path: Path, *, immutable: bool = False) -> sqlite3.Connection:
+    """A connection that cannot write. An absent database reads as an empty one."""
+    if not path.exists():
+        return _connect("file::memory:", timeout=0)
+    return _connect(f"{path.as_uri()}?mode=ro&immutable={immutable:d}", timeout=_READ_TIMEOUT)
+
+
+def _connect(uri: str, timeout: float) -> sqlite3.Connection:
+    return sqlite3.connect(uri, uri=True, timeout=timeout, isolation_level=None, check_same_thread=False)
+
+
+def file_version(path: Path, *, contents: bool = False) -> FileVersion:
+    """Changes when the file is replaced or deleted, and with `contents` when it is written."""
+    try:
+        stat = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return ()
+    return (stat.st_dev, stat.st_ino, *((stat.st_mtime_ns, stat.st_size) if contents else ()))
+
+
+def has_log(path: Path) -> bool:
+    """Whether a connection has the database open, or a killed one left commits in its log."""
+    return os.path.exists(f"{path}-wal")
+
+
+def clock(connection: sqlite3.Connection) -> float:
+    seconds: float = connection.execute("SELECT (julianday('now') - 2440587.5) * 86400").fetchone()[0]
+    return round(seconds, 3)
+
+
+def pragma(connection: sqlite3.Connection, name: str) -> int:
+    return int(connection.execute(f"PRAGMA {name}").fetchone()[0])
+
+
+def copy(source: Path, target: Path) -> None:
+    """A consistent copy of a database that others may be writing."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with closing(open_reader(source)) as original, closing(sqlite3.connect(target)) as duplicate:
+        original.backup(duplicate)
+
+
+@contextmanager
+def plain_errors(store: Path) -> Iterator[None]:
+    """Turn what the database or the disk refuses into a refusal that names the cause."""
+    try:
+        yield
+    except (DBAPIError, sqlite3.Error) as error:
+        cause = error.orig if isinstance(error, DBAPIError) else error
+        match getattr(cause, "sqlite_errorcode", 0) & 255:
+            case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED | sqlite3.SQLITE_PROTOCOL:
+                raise Busy(f"The store at {store} is locked by another process. Try again.") from error
+            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+                raise Damaged(DATABASE, str(cause)) from error
+            case sqlite3.SQLITE_ERROR if str(cause).startswith("no such"):
+                raise Damaged(DATABASE, str(cause)) from error
+            case sqlite3.SQLITE_FULL:
+                raise _full(store) from error
+            case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_IOERR:
+                raise _unusable(store, cause) from error
+        raise
+    except OverflowError as error:
+        raise Invalid(f"A number is out of range ({error}).") from error
+    except OSError as error:
+        raise (_full(store) if error.errno == errno.ENOSPC else _unusable(store, error)) from error
+
+
+def _full(store: Path) -> Unavailable:
+    return Unavailable(
+        f"The disk of {store} is full, and nothing was written. Free some space and try again."
+    )
+
+
+def _unusable(store: Path, cause: object) -> Unavailable:
+    return Unavailable(
+        f"The store at {store} cannot be used ({cause}), and nothing was written."
+        " Check that it is not read-only and that its disk has room."
+    )

@@ -1,0 +1,143 @@
+"""The one way to change a file of the store: staged in a transaction, and put in place as it commits."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, bindparam
+from sqlalchemy.dialects.sqlite import insert
+
+from dokoro.models.tables.history import file_revisions
+from dokoro.server.memory.errors import Changed, Refused
+from dokoro.server.memory.store import disk
+from dokoro.server.memory.store.files import ABSENT, Files, ParseCache, digest_of
+
+T = TypeVar("T")
+
+_row = file_revisions.c
+# A hand edit is just a new revision.
+_CATCH_UP = (
+    insert(file_revisions)
+    .values(path=bindparam("file"), revision=bindparam("first"), digest=bindparam("found"), written_at=0)
+    .on_conflict_do_update(
+        index_elements=[_row.path],
+        set_={"revision": _row.revision + 1, "digest": bindparam("found")},
+        where=_row.digest != bindparam("found"),
+    )
+)
+_COMPARE_AND_SET = (
+    file_revisions.update()
+    .where(_row.path == bindparam("file"), _row.digest == bindparam("seen"))
+    .values(revision=_row.revision + 1)
+)
+
+
+class StagedFiles(Files):
+    """Reads see this transaction's own changes, except `names`. A refusal leaves the disk untouched."""
+
+    def __init__(self, root: Path, cache: ParseCache, connection: Connection, now: float) -> None:
+        super().__init__(root, cache)
+        self._connection = connection
+        self._now = now
+        self._found: dict[str, bytes | None] = {}
+        self._staged: dict[str, bytes | None] = {}
+        self._moves: dict[str, str] = {}
+
+    def data(self, path: str) -> bytes | None:
+        if path in self._staged:
+            return self._staged[path]
+        if path not in self._found:
+            self._found[path] = super().data(path)
+        return self._found[path]
+
+    def exists(self, path: str) -> bool:
+        if path in self._moves or path in self._moves.values():
+            return path not in self._moves
+        return self._staged[path] is not None if path in self._staged else super().exists(path)
+
+    def cached(self, path: str, build: Callable[[Any], T]) -> T | None:
+        return self.record(path, build) if path in self._staged else super().cached(path, build)
+
+    def write(self, path: str, content: str | bytes, *, seen: str | None = None) -> None:
+        """Replace or create a file. `seen` is the digest that the caller saw before this transaction."""
+        self._stage(path, content.encode(errors="replace") if isinstance(content, str) else content, seen)
+
+    def write_json(self, path: str, value: object, *, seen: str | None = None) -> None:
+        """`write` for a JSON state file, whose last good copy is kept for `dokoro doctor --repair`."""
+        # A lone surrogate, which JavaScript can leave in a string, goes back as the escape it came as.
+        data = json.dumps(value, indent=2, ensure_ascii=False).encode(errors="backslashreplace")
+        self._stage(path, data, seen, last_good=data.decode())
+
+    def delete(self, path: str, *, seen: str | None = None) -> None:
+        self._stage(path, None, seen)
+
+    def free_name(self, stem: str, suffix: str) -> str:
+        """`<stem><suffix>`, numbered if that file exists."""
+        path, number = f"{stem}{suffix}", 1
+        while self.exists(path):
+            number += 1
+            path = f"{stem}-{number}{suffix}"
+        return path
+
+    def move(self, source: str, target: str) -> None:
+        """Rename a file, never onto another. It happens after this transaction's writes."""
+        if not self.exists(source):
+            raise Changed(f"{source} is no longer there.")
+        if self.exists(target):
+            raise Refused(f"{target} exists already, so {source} stays where it is.")
+        self._moves[source] = target
+        self._connection.execute(file_revisions.delete().where(_row.path == target))
+        moved = file_revisions.update().where(_row.path == source).values(path=target, written_at=self._now)
+        self._connection.execute(moved)
+
+    def _stage(self, path: str, data: bytes | None, seen: str | None, last_good: str | None = None) -> None:
+        found = self.digest(path)
+        self._connection.execute(_CATCH_UP, {"file": path, "found": found, "first": int(found != ABSENT)})
+        guard = {"file": path, "seen": found if seen is None else seen}
+        values = {"digest": digest_of(data), "written_at": self._now, "last_good": last_good}
+        if not self._connection.execute(_COMPARE_AND_SET, guard | values).rowcount:
+            raise Changed(f"{path} changed meanwhile. Look at it again.")
+        self._staged[path] = data
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        """Put every change on disk around the commit, and take them back if anything fails."""
+        targets = {path: self.path(path).resolve() for path, data in self._staged.items() if data is not None}
+        prepared: dict[str, Path] = {}
+        undo: list[Callable[[], object]] = []
+        try:
+            for path, target in targets.items():
+                prepared[path] = disk.prepare(target, self._staged[path] or b"", alone=True)
+            for path in self._staged:
+                # An editor does not take our lock, so look once more after the slow syncs.
+                if super().data(path) != self._found[path]:
+                    raise Changed(f"{path} was edited at the same moment. Try again.")
+            for path, temporary in prepared.items():
+                temporary.replace(targets[path])
+                undo.append(partial(self._restore, path))
+            for source, destination in self._moves.items():
+                self.path(destination).parent.mkdir(parents=True, exist_ok=True)
+                os.rename(self.path(source), self.path(destination))
+                undo.append(partial(os.rename, self.path(destination), self.path(source)))
+            # Deletions go last, so that a crash cannot lose what was being saved elsewhere.
+            for path in [path for path in self._staged if path not in targets]:
+                self.path(path).unlink(missing_ok=True)
+                undo.append(partial(self._restore, path))
+            yield
+        except BaseException:
+            for temporary in prepared.values():
+                temporary.unlink(missing_ok=True)
+            for step in reversed(undo):
+                with suppress(OSError):
+                    step()
+            raise
+
+    def _restore(self, path: str) -> None:
+        if (data := self._found[path]) is None:
+            self.path(path).unlink()
+        else:
+            disk.replace(self.path(path), data)

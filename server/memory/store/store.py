@@ -1,0 +1,229 @@
+"""The store: `with store.read() as db` and `with store.write(actor) as db`."""
+
+import os
+import random
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from dokoro.migrations import HEAD
+from dokoro.server.memory.actor import HUMAN, Actor
+from dokoro.server.memory.errors import Busy, Unavailable
+from dokoro.server.memory.settings import Setting
+from dokoro.server.memory.store import schema, sqlite
+from dokoro.server.memory.store.files import Files, ParseCache
+from dokoro.server.memory.store.location import DATABASE, Location
+from dokoro.server.memory.store.staging import StagedFiles
+from dokoro.server.memory.store.transactions import Reading, Writing
+
+LOCK_TIMEOUT = Setting("lock_timeout", 20.0, "Seconds that a write waits for another writer.")
+
+
+@dataclass(slots=True)
+class _Reader:
+    connection: Connection
+    opened_on: sqlite.FileVersion
+    #: The schema that its stand-ins were made for, if it has any.
+    schema_version: int | None
+
+
+class Store:
+    """One process's handle on a store, safe to share between threads. Making it touches nothing.
+
+    A `passive` handle leaves no trace by reading, and a `read_only` one also refuses to write.
+    `clock` replaces the database's, for pictures and tests.
+    """
+
+    def __init__(
+        self,
+        location: Location,
+        *,
+        passive: bool = False,
+        read_only: bool = False,
+        clock: Callable[[], float] | None = None,
+    ) -> None:
+        self.location = location
+        self.root = location.store
+        self.database = location.store / DATABASE
+        self.read_only = read_only
+        #: Where the database was copied before this handle migrated it.
+        self.backup: Path | None = None
+        #: Set to make writers stop waiting for the lock.
+        self.closing = threading.Event()
+        self._passive = passive or read_only
+        self._clock = clock
+        self._parsed: ParseCache = {}
+        self._read_engine = sqlite.engine(
+            lambda: sqlite.open_reader(self.database, immutable=self._at_rest())
+        )
+        self._idle: list[_Reader] = []
+        self._watcher: _Reader | None = None
+        self._watching = threading.Lock()
+        self._write_engine = sqlite.engine(lambda: sqlite.open_writer(self.database))
+        self._writer: Connection | None = None
+        self._writer_opened_on: sqlite.FileVersion = ()
+        self._writing = threading.Lock()
+
+    @contextmanager
+    def read(self, actor: Actor = HUMAN) -> Iterator[Reading]:
+        """A snapshot. It waits for no writer, and creates and migrates nothing."""
+        with sqlite.plain_errors(self.root):
+            try:
+                idle = self._idle.pop()
+            except IndexError:
+                idle = None
+            reader = self._refreshed(idle)
+            try:
+                with reader.connection.begin():
+                    sqlite.driver(reader.connection).execute("BEGIN")
+                    files = Files(self.root, self._parsed)
+                    yield Reading(
+                        self.location, reader.connection, files, actor, self._now(reader.connection)
+                    )
+            finally:
+                self._idle.append(reader)
+                # A read of a database at rest takes no lock, so a writer may have torn it.
+                unlocked = len(reader.opened_on) > 2
+                if unlocked and reader.opened_on != sqlite.file_version(self.database, contents=True):
+                    raise Busy(f"The store at {self.root} changed while it was read. Try again.")
+
+    @contextmanager
+    def write(self, actor: Actor, *, wait: float | None = None) -> Iterator[Writing]:
+        """One `BEGIN IMMEDIATE` transaction. It creates or migrates the store first if need be."""
+        if self.read_only:
+            raise Unavailable("The store was opened read-only.")
+        with sqlite.plain_errors(self.root), self._locked(wait) as connection:
+            now = self._now(connection)
+            files = StagedFiles(self.root, self._parsed, connection, now)
+            yield Writing(self.location, connection, files, actor, now)
+            with files.applied():
+                connection.commit()
+
+    def revision(self) -> str:
+        with self.read() as db:
+            return schema.revision(sqlite.driver(db.connection))
+
+    def version(self) -> object:
+        """A value that differs after any commit, and when the database is replaced or deleted."""
+        # data_version ignores a connection's own commits, so the watcher has its own.
+        with sqlite.plain_errors(self.root), self._watching:
+            previous, self._watcher = self._watcher, None
+            self._watcher = watcher = self._refreshed(previous)
+            commits = sqlite.pragma(sqlite.driver(watcher.connection), "data_version")
+            return watcher.opened_on, watcher.schema_version, commits
+
+    def close(self) -> None:
+        with self._watching:
+            readers = [*self._idle, *filter(None, [self._watcher])]
+            self._idle, self._watcher = [], None
+        for reader in readers:
+            reader.connection.close()
+        # The writer goes last: only it can fold the log back into the database.
+        if self._writing.acquire(timeout=0.2):
+            self._close_writer()
+            self._writing.release()
+
+    def _now(self, connection: Connection) -> float:
+        return self._clock() if self._clock else sqlite.clock(sqlite.driver(connection))
+
+    def _at_rest(self) -> bool:
+        """Whether to read without SQLite's locks, which would need its two side files to be created."""
+        traceless = self._passive or not os.access(self.database.parent, os.W_OK)
+        return traceless and not sqlite.has_log(self.database)
+
+    def _refreshed(self, reader: _Reader | None) -> _Reader:
+        """The reader, or a new one if the database was replaced or migrated under it."""
+        current = sqlite.file_version(self.database, contents=self._at_rest())
+        connection = reader.connection if reader else None
+        try:
+            if reader and reader.opened_on == current:
+                raw = sqlite.driver(reader.connection)
+                wanted = None if schema.revision(raw) == HEAD else sqlite.pragma(raw, "schema_version")
+                if wanted == reader.schema_version:
+                    return reader
+            if connection:
+                connection.close()
+            connection = self._read_engine.connect()
+            raw = sqlite.driver(connection)
+            schema_version = sqlite.pragma(raw, "schema_version")
+            if schema.revision(raw) == HEAD:
+                return _Reader(connection, current, None)
+            schema.add_stand_ins(raw)
+            return _Reader(connection, current, schema_version)
+        except BaseException:
+            if connection:
+                connection.close()
+            raise
+
+    @contextmanager
+    def _locked(self, wait: float | None) -> Iterator[Connection]:
+        started = time.monotonic()
+        while (connection := self._try_to_lock()) is None:
+            waited = time.monotonic() - started
+            if waited >= (LOCK_TIMEOUT.get(self.root) if wait is None else wait) or self.closing.is_set():
+                raise Busy(
+                    f"The store at {self.root} is locked by another writer (waited {waited:.0f} s), and"
+                    " nothing was written. Try again, and look for a stuck process if it lasts."
+                )
+            time.sleep(random.uniform(0.0005, min(0.002 + waited / 10, 0.02)))
+        try:
+            yield connection
+        finally:
+            self._unlock()
+
+    def _try_to_lock(self) -> Connection | None:
+        """The writer inside its transaction, on a current schema. None if someone else is writing."""
+        if not self._writing.acquire(blocking=False):
+            return None
+        try:
+            with suppress(Busy), sqlite.plain_errors(self.root):
+                connection = self._open_writer()
+                while (found := self._begin(connection)) != HEAD:
+                    self.backup = schema.upgrade(connection, self.root, found)
+                    connection.commit()
+                return connection
+        except BaseException:
+            self._unlock()
+            raise
+        self._unlock()
+        return None
+
+    def _begin(self, connection: Connection) -> str:
+        raw = sqlite.driver(connection)
+        raw.execute("BEGIN IMMEDIATE")
+        connection.begin()
+        return schema.revision(raw)
+
+    def _unlock(self) -> None:
+        try:
+            if self._writer:
+                self._writer.rollback()
+                # A failed commit ends SQLAlchemy's transaction, but not always SQLite's.
+                with suppress(sqlite3.Error):
+                    sqlite.driver(self._writer).rollback()
+        finally:
+            self._writing.release()
+
+    def _open_writer(self) -> Connection:
+        # Writing on to a database that was deleted or replaced would acknowledge what nobody can read.
+        if self._writer and self._writer_opened_on != sqlite.file_version(self.database):
+            self._close_writer()
+        if self._writer is None:
+            self.location.require_creatable()
+            self.database.parent.mkdir(parents=True, exist_ok=True)
+            if not (ignore := self.root / ".dokoro" / ".gitignore").exists():
+                ignore.write_text("*\n")
+            self._writer = self._write_engine.connect()
+            self._writer_opened_on = sqlite.file_version(self.database)
+        return self._writer
+
+    def _close_writer(self) -> None:
+        if self._writer:
+            self._writer.close()
+            self._writer = None

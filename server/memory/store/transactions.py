@@ -1,0 +1,87 @@
+"""What the rules work with: one read or one write, at one moment, by one actor."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, overload
+
+from sqlalchemy import Connection, CursorResult, Executable, Table, bindparam, func, select
+
+from dokoro.models.tables.history import events
+from dokoro.server.memory.actor import Actor
+from dokoro.server.memory.redaction import REDACT, redact
+from dokoro.server.memory.settings import Setting
+from dokoro.server.memory.store.files import Files
+from dokoro.server.memory.store.location import Location
+from dokoro.server.memory.store.staging import StagedFiles
+from dokoro.server.memory.text import check_size, one_line
+from dokoro.server.memory.times import DAY
+
+EVENT_DAYS = Setting("event_days", 90, "Days for which events are kept.")
+
+_PRUNE_EVERY = 500
+_RECORD = events.insert()
+_PRUNE = events.delete().where(events.c.at < bindparam("before"))
+
+Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
+
+
+class Reading:
+    """A snapshot of the database, and the files. Tables that a store lacks as yet read as empty."""
+
+    def __init__(
+        self, location: Location, connection: Connection, files: Files, actor: Actor, now: float
+    ) -> None:
+        self.location = location
+        self.root = location.store
+        self.connection = connection
+        self.files = files
+        self.actor = actor
+        #: The database's clock at the start, in seconds.
+        self.now = now
+
+    def execute(self, statement: Executable, parameters: Parameters = None) -> CursorResult[*tuple[Any, ...]]:
+        return self.connection.execute(statement, parameters)
+
+    def count(self, table: Table, *where: Any) -> int:
+        return int(self.execute(select(func.count()).select_from(table).where(*where)).scalar_one())
+
+
+class Writing(Reading):
+    """The only writer of the store until it ends. An exception undoes all of it, files included."""
+
+    files: StagedFiles
+
+    def __init__(
+        self, location: Location, connection: Connection, files: StagedFiles, actor: Actor, now: float
+    ) -> None:
+        super().__init__(location, connection, files, actor, now)
+        #: What the caller should be told beside the result.
+        self.notices: list[str] = []
+
+    @overload
+    def clean(self, text: str, name: str = ...) -> str: ...
+    @overload
+    def clean(self, text: None, name: str = ...) -> None: ...
+    def clean(self, text: str | None, name: str = "text") -> str | None:
+        """A caller's text as it may be stored: within the limit and without secrets."""
+        if not text:
+            return text
+        check_size(text, name)
+        redacted, kinds = redact(text)
+        if not kinds or not REDACT.get(self.root):
+            return text
+        self.notices += (
+            f"A secret was replaced by [REDACTED:{kind}] before storing." for kind in sorted(kinds)
+        )
+        return redacted
+
+    def record(self, kind: str, subject: str, message: str, *, other_agent: str | None = None) -> None:
+        """Append the event. `message` continues the actor's id: "claimed src/a.py"."""
+        row = {"at": self.now, "agent_id": self.actor.id, "branch": self.actor.branch}
+        row |= {
+            "kind": kind,
+            "subject": subject,
+            "message": one_line(message, 300),
+            "other_agent": other_agent,
+        }
+        if self.execute(_RECORD, row).lastrowid % _PRUNE_EVERY == 0:
+            self.execute(_PRUNE, {"before": self.now - EVENT_DAYS.get(self.root) * DAY})

@@ -1,0 +1,1 @@
+"""The MCP face: thin tools, prompts, resources and transports."""

@@ -1,0 +1,130 @@
+"""File claims."""
+
+from typing import Annotated, Any
+
+from annotated_types import Ge, Le, MaxLen, MinLen
+
+from dokoro.server.memory.claims import listing, releasing, taking
+from dokoro.server.memory.claims.listing import Claim
+from dokoro.server.memory.errors import Invalid
+from dokoro.server.memory.store.transactions import Reading, Writing
+from dokoro.server.memory.text import one_line, plural, table_cell
+from dokoro.server.tools import replies
+from dokoro.server.tools.replies import Reply
+from dokoro.server.tools.tool import tool
+
+Paths = Annotated[list[str], MinLen(1), MaxLen(50)]
+
+_TABLE_BUDGET = 3000
+
+
+@tool(who="agent_id")
+def dokoro_file_claim(
+    db: Writing,
+    paths: Paths,
+    intent: str | None = None,
+    ttl_seconds: Annotated[int, Ge(1), Le(taking.MAX_LEASE)] = taking.DEFAULT_LEASE,
+    force: bool = False,
+    session_id: str | None = None,
+    root: str | None = None,
+) -> Reply:
+    """Claim 1-50 project files before you edit them: all or none. A conflict names the holder. The lease
+    lasts ttl_seconds (default 300, at most 3600); claim again to renew. force takes a live agent's claim."""
+    attempt = taking.claim(
+        db, paths, intent=intent, session_id=session_id, ttl_seconds=ttl_seconds, root=root, force=force
+    )
+    report = [_reported(outcome) for outcome in attempt.outcomes]
+    if attempt.claimed:
+        lines = [f"{db.actor.id} holds {plural(len(report), 'path')} for {ttl_seconds}s:"]
+        for outcome in attempt.outcomes:
+            losers = "".join(f" from {other.agent_id}" for other in outcome.others[:1])
+            lines.append(f"- {outcome.path}: {outcome.status}{losers}")
+        lease = {"expires_at": attempt.expires_at, "expires_in_seconds": ttl_seconds}
+        return Reply("\n".join(lines), {"claimed": True, **lease, "report": report})
+    lines = ["Conflict: nothing was claimed."]
+    lines += (f"- {one.path}: {_held(other)}" for one in attempt.outcomes for other in one.others)
+    lines.append(
+        "Work on something else; you will be told when these are free. force: true takes them anyway."
+    )
+    return Reply("\n".join(lines), {"claimed": False, "report": report})
+
+
+@tool(who="agent_id", idempotent=True)
+def dokoro_file_release(
+    db: Writing, paths: Paths | None = None, all: bool = False, root: str | None = None
+) -> Reply:
+    """Release your file claims. Pass either paths or all: true."""
+    if bool(paths) == all:
+        raise Invalid("Pass either paths or all: true, and not both.")
+    if paths:
+        outcomes = releasing.release(db, paths, root)
+    else:
+        outcomes = [(path, "released") for path in releasing.release_all(db)]
+    lines = [f"- {path}: {status}" for path, status in outcomes]
+    report = [{"path": path, "status": status} for path, status in outcomes]
+    return Reply(
+        replies.listing(lines, f"{db.actor.id} holds no claims.", budget=_TABLE_BUDGET), {"report": report}
+    )
+
+
+@tool()
+def dokoro_claim_list(
+    db: Reading,
+    agent_id: str | None = None,
+    include_expired: bool = False,
+    offset: Annotated[int, Ge(0)] = 0,
+    root: str | None = None,
+) -> str | Reply:
+    """List open file claims, or one agent's, with each holder's state: live, stale, unknown or crashed."""
+    claims = listing.open_claims(db, agent_id=agent_id, include_expired=include_expired)[offset:]
+    if not claims:
+        return "(no open claims)"
+    listed = [
+        {
+            "path": claim.path,
+            "agent_id": claim.agent_id,
+            "intent": _intent(claim),
+            "expires_in_seconds": claim.expires_in,
+            "heartbeat_seq": claim.heartbeat_seq,
+            "presence": claim.holder,
+        }
+        | _branch(claim)
+        for claim in claims
+    ]
+    count = replies.fitting([replies.compact(one) for one in listed])
+    rows = ["| path | agent | intent | expires_in_s | presence |", "| --- | --- | --- | --- | --- |"]
+    for claim in claims[:count]:
+        cells = (claim.path, claim.agent_id, claim.intent or "", str(claim.expires_in), claim.holder)
+        rows.append(f"| {' | '.join(table_cell(cell) for cell in cells)} |")
+    table = replies.listing(rows, "", hint="they are in the JSON", budget=_TABLE_BUDGET)
+    if count == len(claims):
+        return Reply(table, {"claims": listed})
+    rest = f"({len(claims) - count} more claims were cut; pass offset {offset + count})"
+    return Reply(f"{table}\n{rest}", {"claims": listed[:count], "next_offset": offset + count})
+
+
+def _reported(outcome: taking.Outcome) -> dict[str, Any]:
+    entry: dict[str, Any] = {"path": outcome.path, "status": outcome.status}
+    if outcome.status == "conflict":
+        claim = outcome.others[0]
+        entry["holder"] = {
+            "agent_id": claim.agent_id,
+            "intent": _intent(claim),
+            "expires_in_seconds": claim.expires_in,
+            "presence": claim.holder,
+        } | _branch(claim)
+    return entry
+
+
+def _held(claim: Claim) -> str:
+    where = f" on branch {claim.branch}" if claim.branch else ""
+    why = f' for "{_intent(claim)}"' if claim.intent else ""
+    return f"held by {claim.agent_id} ({claim.holder}){where}{why}, {claim.expires_in}s left"
+
+
+def _intent(claim: Claim) -> str | None:
+    return claim.intent and one_line(claim.intent, 300)
+
+
+def _branch(claim: Claim) -> dict[str, str]:
+    return {"branch": claim.branch} if claim.branch else {}

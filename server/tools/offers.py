@@ -1,0 +1,33 @@
+"""What a tool set may offer besides tools."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from dokoro.server.memory.store.transactions import Reading
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    #: A `{part}` makes it a template, and is passed to `read` by name.
+    uri: str
+    name: str
+    description: str
+    mime_type: str
+    read: Callable[..., str]
+    #: For a resource that can be subscribed to: a cheap value that changes whenever it does.
+    version: Callable[[Reading], object] | None = None
+
+    def match(self, uri: str) -> dict[str, str] | None:
+        found = re.fullmatch(re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>[^/]+)", re.escape(self.uri)), uri)
+        return found.groupdict() if found else None
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    name: str
+    description: str
+    #: Takes a `Reading` and the arguments that were given.
+    text: Callable[..., str]
+    #: Optional arguments, each with its description.
+    arguments: Mapping[str, str] = field(default_factory=dict)

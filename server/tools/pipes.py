@@ -1,0 +1,80 @@
+"""The two ends of the stdio wire, as `stdio_server` takes them. They know which requests await a reply."""
+
+import asyncio
+import json
+import os
+import sys
+import threading
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Any
+
+_QUIET_EXIT = 1.6
+
+
+class Wire:
+    """Stdin and stdout, moved aside so that a stray `print` or child process cannot touch them."""
+
+    def __init__(self) -> None:
+        self._input = os.fdopen(os.dup(0), "rb")
+        self._output = os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        sys.stdout = sys.stderr
+        self._lines: asyncio.Queue[bytes] = asyncio.Queue()
+        self._unanswered: set[Any] = set()
+        self._last_reply = 0.0
+        #: No more requests will come.
+        self.ended = asyncio.Event()
+        #: Those that came have been answered, or given up on.
+        self.drained = asyncio.Event()
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        """Lines until the input ends, and then nothing for as long as replies are still to come."""
+        loop = asyncio.get_running_loop()
+        # A daemon thread, because a blocked read cannot be cancelled and must not hold up the exit.
+        threading.Thread(target=self._pump, args=(loop,), daemon=True).start()
+        while line := await self._lines.get():
+            if line.strip():
+                text = line.decode("utf-8-sig", errors="replace")
+                self._note(text, incoming=True)
+                yield text
+        self.ended.set()
+        self._last_reply = time.monotonic()
+        while self._unanswered and time.monotonic() - self._last_reply < _QUIET_EXIT:
+            await asyncio.sleep(0.005)
+        self.drained.set()
+
+    def end(self) -> None:
+        """Take no more requests."""
+        self._lines.put_nowait(b"")
+
+    async def write(self, text: str) -> None:
+        try:
+            self._output.write(text.encode())
+            self._output.flush()
+        except OSError:
+            self.end()
+        self._note(text, incoming=False)
+
+    async def flush(self) -> None:
+        """`write` has flushed."""
+
+    def _pump(self, loop: asyncio.AbstractEventLoop) -> None:
+        with suppress(OSError, RuntimeError):
+            for line in self._input:
+                loop.call_soon_threadsafe(self._lines.put_nowait, line)
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(self.end)
+
+    def _note(self, text: str, *, incoming: bool) -> None:
+        with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
+            message = json.loads(text)
+            if not incoming and "method" not in message:
+                self._last_reply = time.monotonic()
+                self._unanswered.discard(message["id"])
+            elif incoming and message.get("method") == "notifications/cancelled":
+                self._unanswered.discard(message["params"]["requestId"])
+            elif incoming and message["method"] != "subscriptions/listen":
+                self._unanswered.add(message["id"])

@@ -1,0 +1,53 @@
+"""JSON Schema in the subset that every host accepts: one plain type to a property, no unions, no `$ref`.
+
+Pydantic's own schemas break those rules, and building them for every tool would slow the start.
+"""
+
+import inspect
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from annotated_types import Ge, Gt, Le, MaxLen, MinLen
+from typing_extensions import is_typeddict
+
+_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", dict: "object"}
+
+
+def schema_of(annotation: Any, default: Any = None) -> dict[str, Any]:
+    """The schema of a type. In `Annotated`, a text is its description and annotated-types are its bounds."""
+    origin, parts = get_origin(annotation), get_args(annotation)
+    schema: dict[str, Any]
+    if origin is Annotated:
+        schema = schema_of(parts[0])
+        for note in parts[1:]:
+            schema |= _keywords(note, "Items" if schema["type"] == "array" else "Length")
+    elif origin in (Union, UnionType):
+        schema = schema_of(next(part for part in parts if part is not NoneType))
+    elif origin is Literal:
+        schema = {"type": "string", "enum": list(parts)}
+    elif origin is list:
+        schema = {"type": "array", "items": schema_of(parts[0])}
+    elif is_typeddict(annotation):
+        hints = get_type_hints(annotation, include_extras=True)
+        schema = {"type": "object", "properties": {name: schema_of(hint) for name, hint in hints.items()}}
+        schema["required"] = [name for name in hints if name in annotation.__required_keys__]
+    else:
+        schema = {"type": _TYPES[origin or annotation]}
+    return schema if default in (None, inspect.Parameter.empty) else schema | {"default": default}
+
+
+def _keywords(note: object, counted: str) -> dict[str, Any]:
+    match note:
+        case str():
+            return {"description": note}
+        case Ge(ge=bound):
+            return {"minimum": bound}
+        case Gt(gt=bound):
+            return {"exclusiveMinimum": bound}
+        case Le(le=bound):
+            return {"maximum": bound}
+        case MinLen(min_length=bound):
+            return {f"min{counted}": bound}
+        case MaxLen(max_length=bound):
+            return {f"max{counted}": bound}
+    return {}
