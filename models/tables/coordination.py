@@ -42,6 +42,9 @@ news = Table(
     Column("message", Text, nullable=False),
 )
 
+# Claims on folders and globs. SQLite uses their index only for a query that has this very text.
+IS_WIDE = text("(file_path GLOB '*/' OR file_path GLOB '*[*?]*')")
+
 file_claims = inherited(
     "file_claims",
     Column("claim_key", Text, primary_key=True),
@@ -57,6 +60,8 @@ file_claims = inherited(
     added(Column("automatic", Boolean)),
     Index("idx_file_claims_agent", "agent_id"),
     Index("idx_file_claims_live", "expires_at", sqlite_where=text("released_at IS NULL")),
+    added(Index("idx_file_claims_wide", "released_at", sqlite_where=IS_WIDE)),
+    added(Index("idx_file_claims_ended", text("coalesce(released_at, expires_at)"))),
 )
 
 # An agent that was refused `path` because of the claim `claim_key`.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from dokoro.models.plans import Plan
 from dokoro.models.tables.documents import docs
 from dokoro.server.memory import times
-from dokoro.server.memory.claims import listing, paths
+from dokoro.server.memory.claims import listing
 from dokoro.server.memory.errors import Changed, Refused
 from dokoro.server.memory.plans import shelf
 from dokoro.server.memory.store.transactions import Reading, Writing
@@ -37,11 +37,9 @@ def holders(db: Reading, files: list[str], claim_root: str | None = None) -> dic
     """Of these files of the store, those under an unexpired claim, each with its holder."""
     bases = [db.location.project / claim_root] if claim_root else [db.location.project, db.root.parent]
     prefixes = {os.path.relpath(db.root, base).replace("\\", "/") for base in bases}
-    held = {claim.key: claim.agent_id for claim in listing.open_claims(db, include_expired=False)}
-    keys = (
-        (file, paths.key(posixpath.normpath(f"{prefix}/{file}"))) for file in files for prefix in prefixes
-    )
-    return {file: held[key] for file, key in keys if key in held}
+    spelled = {posixpath.normpath(f"{prefix}/{file}"): file for file in files for prefix in prefixes}
+    found = listing.overlapping(db, list(spelled)).items()
+    return {spelled[path]: claim.agent_id for path, claims in found for claim in claims if not claim.expired}
 
 
 def require_unclaimed(db: Reading, path: str) -> None:

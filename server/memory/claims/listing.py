@@ -1,14 +1,17 @@
 """Open claims, their holders' states, and who waits for them."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Select, bindparam, select
+from sqlalchemy import Select, bindparam, select, union
 
-from dokoro.models.tables.coordination import claim_waits, file_claims
+from dokoro.models.tables.coordination import IS_WIDE, claim_waits, file_claims
 from dokoro.server.memory import presence, servers
+from dokoro.server.memory.claims import overlap, paths
 from dokoro.server.memory.store.transactions import Reading
+from dokoro.server.memory.text import one_line
 
 _row = file_claims.c
 IS_OPEN = _row.released_at.is_(None)
@@ -19,6 +22,9 @@ _OPEN = (
     .order_by(_row.expires_at, _row.claim_key)
 )
 _BY_KEYS = _OPEN.where(_row.claim_key.in_(bindparam("keys", expanding=True)))
+_PATHS = select(_row.claim_key, _row.file_path).where(IS_OPEN)
+# What can overlap one file: its own row, and the folders and globs, which have an index.
+_NEAR_FILE = union(_PATHS.where(_row.claim_key == bindparam("key")), _PATHS.where(IS_WIDE))
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +62,13 @@ class Claim:
         """Whether the human may release it."""
         return self.lapsed or self.holder == "crashed"
 
+    def describe(self, wanted: str) -> str:
+        """What someone who wants this overlapping path should know of it."""
+        through = "" if self.key == paths.key(wanted) else f" as {self.path}"
+        where = f" on branch {self.branch}" if self.branch else ""
+        why = f' for "{one_line(self.intent, 300)}"' if self.intent else ""
+        return f"held{through} by {self.agent_id} ({self.holder}){where}{why}, {self.expires_in}s left"
+
 
 def open_claims(db: Reading, *, agent_id: str | None = None, include_expired: bool = True) -> list[Claim]:
     """Unreleased claims, the soonest to expire first."""
@@ -69,6 +82,18 @@ def open_claims(db: Reading, *, agent_id: str | None = None, include_expired: bo
 
 def by_keys(db: Reading, keys: list[str]) -> dict[str, Claim]:
     return {claim.key: claim for claim in _claims(db, _BY_KEYS, {"keys": keys})}
+
+
+def overlapping(db: Reading, normalised: Sequence[str]) -> dict[str, list[Claim]]:
+    """For each path, the open claims that have its name or share a file with it, expired ones included."""
+    keys: dict[str, list[str]] = {}
+    for path in normalised:
+        key = paths.key(path)
+        near = db.execute(_PATHS) if overlap.is_wide(path) else db.execute(_NEAR_FILE, {"key": key})
+        keys[path] = sorted(one for one, held in near if one == key or overlap.overlap(path, held))
+    wanted = list({key for found in keys.values() for key in found})
+    claims = by_keys(db, wanted) if wanted else {}
+    return {path: [claims[key] for key in found] for path, found in keys.items()}
 
 
 def waiters(db: Reading) -> dict[str, list[str]]:

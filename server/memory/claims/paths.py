@@ -1,4 +1,4 @@
-"""What a claim is about: a path relative to the project, spelled one way."""
+"""What a claim is about: a path relative to the project, spelled one way. A folder's ends with a slash."""
 
 import os
 import posixpath
@@ -7,52 +7,73 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from dokoro.server.memory.claims import overlap
 from dokoro.server.memory.errors import Invalid
-from dokoro.server.memory.store.git import find_checkout
+from dokoro.server.memory.store.git import Checkout, find_checkout
 from dokoro.server.memory.store.location import Location
 
 MAX_PATH_LENGTH = 4096
 
 
 def key(path: str) -> str:
-    return path.lower()
+    return path.lower().rstrip("/")
 
 
 def normalise(paths: Sequence[str], location: Location, root: str | None = None) -> list[str]:
     """The paths relative to `root` or the project, without repeats. One bad path refuses them all."""
+    if root and (len(root) > MAX_PATH_LENGTH or "\0" in root):
+        raise Invalid(f"root {root[:80]!r} is not a path.")
     unique: dict[str, str] = {}
     for given in paths:
-        path = _relative(given, location, root)
-        unique.setdefault(key(path), path)
+        if not given.strip() or len(given) > MAX_PATH_LENGTH or "\0" in given:
+            raise Invalid(f"{given[:80]!r} is not a path. Name a file of the project.")
+        absolute = _absolute(given, location, root)
+        path = _relative(given, absolute, location, root)
+        if given.endswith(("/", "\\")) or os.path.isdir(absolute):
+            path += "/"
+        overlap.check(path)
+        if key(path) not in unique or path.endswith("/"):
+            unique[key(path)] = path
     return list(unique.values())
 
 
-def _relative(given: str, location: Location, root: str | None) -> str:
-    if not given.strip() or len(given) > MAX_PATH_LENGTH or "\0" in given:
-        raise Invalid(f"{given[:80]!r} is not a path. Name a file of the project.")
-    base = _join(_slashes(location.project), _slashes(root or "."))
-    absolute = _join(base, _slashes(given))
-    for path, folder in _readings(absolute, base, location, search=root is None):
+def other_worktree(given: str, location: Location, root: str | None = None) -> Checkout | None:
+    """The checkout that a path lies in, if that is another of this repository's than the process's own."""
+    ours = location.checkout
+    if ours is None or not os.path.isdir(f"{ours.main}/.git/worktrees"):
+        return None
+    theirs = find_checkout(Path(os.path.realpath(_absolute(given, location, root))))
+    return theirs if theirs and theirs.main == ours.main and theirs.root != ours.root else None
+
+
+def _relative(given: str, absolute: str, location: Location, root: str | None) -> str:
+    for path, folder in _readings(absolute, location, root):
+        prefix = folder.rstrip("/") + "/"
         if key(path) == key(folder):
             raise Invalid(f"{given!r} is the project itself. Name a file or a folder in it.")
-        if key(path).startswith(key(prefix := folder.rstrip("/") + "/")):
+        if path[: len(prefix)].lower() == prefix.lower():
             return path[len(prefix) :]
+    base = _absolute(".", location, root)
     raise Invalid(f"{given!r} is outside the project, {base}. Use a path inside it, or pass its root.")
 
 
-def _readings(absolute: str, base: str, location: Location, *, search: bool) -> Iterator[tuple[str, str]]:
-    """A path and the folder it may lie in: as written, then through symlinks, then in another worktree."""
+def _readings(absolute: str, location: Location, root: str | None) -> Iterator[tuple[str, str]]:
+    """A path and the folder it may lie in: in another worktree, as written, and through symlinks."""
+    # The worktree comes first, because it may itself lie inside the project.
+    if root is None and location.checkout and (theirs := other_worktree(absolute, location)):
+        project = theirs.root / location.project.relative_to(location.checkout.root)
+        yield _slashes(os.path.realpath(absolute)), _slashes(project)
+    base = _absolute(".", location, root)
     yield absolute, base
-    real = os.path.realpath(absolute)
-    yield _slashes(real), _slashes(os.path.realpath(base))
-    ours = location.checkout
-    if search and ours and (theirs := find_checkout(Path(real))) and theirs.main == ours.main:
-        yield _slashes(real), _slashes(theirs.root / location.project.relative_to(ours.root))
+    yield _slashes(os.path.realpath(absolute)), _slashes(os.path.realpath(base))
+
+
+def _absolute(given: str, location: Location, root: str | None) -> str:
+    path = _slashes(location.project)
+    for part in map(_slashes, (root or ".", given)):
+        path = part if re.match(r"[A-Za-z]:/", part) else posixpath.join(path, part)
+    return posixpath.normpath(path)
 
 
 def _slashes(path: str | Path) -> str:
     return unicodedata.normalize("NFC", str(path)).replace("\\", "/")
-
-
-def _join(base: str, path: str) -> str:
-    return posixpath.normpath(path if re.match(r"[A-Za-z]:/", path) else posixpath.join(base, path))

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, or_
 from dokoro.models.tables.coordination import file_claims
 from dokoro.server.memory import news, presence, servers, times
 from dokoro.server.memory.actor import same_agent
-from dokoro.server.memory.claims import listing, paths
+from dokoro.server.memory.claims import listing, overlap, paths
 from dokoro.server.memory.claims.listing import Claim
 from dokoro.server.memory.errors import Changed, Refused
 from dokoro.server.memory.store.transactions import Writing
@@ -16,23 +16,30 @@ from dokoro.server.memory.store.transactions import Writing
 Status = Literal["released", "not_held_by_you", "not_found"]
 
 _row = file_claims.c
-_RELEASE = file_claims.update().where(_row.claim_key == bindparam("key"), listing.IS_OPEN)
+RELEASE = file_claims.update().where(_row.claim_key == bindparam("key"), listing.IS_OPEN)
 
 
 def release(db: Writing, wanted: Sequence[str], root: str | None = None) -> list[tuple[str, Status]]:
-    """Release those of the paths that the actor holds."""
-    normalised = paths.normalise(wanted, db.location, root)
-    held = listing.by_keys(db, [paths.key(path) for path in normalised])
+    """Release those of the paths that the actor holds. A folder or a glob also ends those within it."""
     report: list[tuple[str, Status]] = []
-    for path in normalised:
-        if (claim := held.get(paths.key(path))) is None:
-            report.append((path, "not_found"))
-        elif same_agent(claim.agent_id, db.actor.id):
-            end(db, [claim])
-            report.append((claim.path, "released"))
+    for path in paths.normalise(wanted, db.location, root):
+        claims = listing.overlapping(db, [path])[path]
+        mine = [one for one in claims if same_agent(one.agent_id, db.actor.id)]
+        if ended := end(db, [one for one in mine if _lies_within(one, path)]):
+            report += ((one, "released") for one in ended)
+        elif len(claims) > len(mine):
+            report.append(
+                (next((one.path for one in claims if one.key == paths.key(path)), path), "not_held_by_you")
+            )
         else:
-            report.append((claim.path, "not_held_by_you"))
+            report.append((path, "not_found"))
     return report
+
+
+def _lies_within(claim: Claim, path: str) -> bool:
+    """Whether a claim that overlaps the path is plainly no wider than it."""
+    in_folder = path.endswith("/") and claim.key.startswith(path.lower())
+    return claim.key == paths.key(path) or in_folder or not overlap.is_wide(claim.path)
 
 
 def release_all(db: Writing) -> list[str]:
@@ -43,7 +50,7 @@ def release_all(db: Writing) -> list[str]:
 def end(db: Writing, claims: Sequence[Claim]) -> list[str]:
     """Release claims that were read in this transaction and are the actor's to end. Returns their paths."""
     for claim in claims:
-        db.execute(_RELEASE, {"key": claim.key, "released_at": int(db.now)})
+        db.execute(RELEASE, {"key": claim.key, "released_at": int(db.now)})
         db.record("claim.released", claim.path, f"released {claim.path}")
     return [claim.path for claim in claims]
 
@@ -59,7 +66,7 @@ def release_abandoned(db: Writing, seen: Claim) -> None:
     """The human's release. One UPDATE holds the holder and lease that they saw, and the liveness rule."""
     now = int(db.now)
     crashed = seen.agent_id.casefold() in servers.crashed_agents(db)
-    guarded = _RELEASE.where(
+    guarded = RELEASE.where(
         _row.agent_id == seen.agent_id,
         _row.claimed_at == seen.claimed_at,
         _row.expires_at == seen.expires_at,

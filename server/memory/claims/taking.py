@@ -10,7 +10,7 @@ from sqlalchemy.dialects.sqlite import insert
 from dokoro.models.tables.coordination import claim_waits, file_claims
 from dokoro.server.memory import news
 from dokoro.server.memory.actor import same_agent
-from dokoro.server.memory.claims import listing, paths
+from dokoro.server.memory.claims import listing, paths, releasing
 from dokoro.server.memory.claims.listing import Claim
 from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.times import DAY
@@ -73,14 +73,16 @@ def claim(
         report = [one if one.status == "conflict" else Outcome(one.path, "would_acquire") for one in outcomes]
         return Attempt(False, expires_at, report)
 
-    intent = db.clean(intent, "intent")
+    intent, session_id = db.clean(intent, "intent"), db.clean(session_id, "session_id")
+    elsewhere = paths.other_worktree(wanted[0], db.location, root) if wanted else None
+    _displace(db, outcomes)
     for outcome in outcomes:
         own = outcome.own
         lease = {
             "expires_at": expires_at,
             "intent": own.intent if own and intent is None else intent,
             "session_id": own.session_id if own and session_id is None else session_id,
-            "branch": db.actor.branch,
+            "branch": elsewhere.branch() if elsewhere else db.actor.branch,
             # A claim that the agent made itself is never demoted to an automatic one.
             "automatic": automatic and (own is None or own.automatic),
         }
@@ -90,17 +92,15 @@ def claim(
 
 def judge(db: Reading, normalised: Sequence[str], *, force: bool = False) -> list[Outcome]:
     """What claiming each path would mean for the actor."""
-    held = listing.by_keys(db, [paths.key(path) for path in normalised])
     outcomes = []
-    for path in normalised:
-        existing = held.get(paths.key(path))
-        if existing is None:
-            outcomes.append(Outcome(path, "claimed"))
-        elif same_agent(existing.agent_id, db.actor.id):
-            outcomes.append(Outcome(path, "renewed", own=existing))
-        else:
-            status: Status = "taken_over" if existing.lapsed else "taken_over_forced" if force else "conflict"
-            outcomes.append(Outcome(path, status, (existing,)))
+    for path, claims in listing.overlapping(db, normalised).items():
+        others = [one for one in claims if not same_agent(one.agent_id, db.actor.id)]
+        mine = (one for one in claims if same_agent(one.agent_id, db.actor.id))
+        own = next((one for one in mine if one.key == paths.key(path)), None)
+        status: Status = "taken_over" if others else "renewed" if own else "claimed"
+        if firm := [one for one in others if not one.lapsed]:
+            status, others = ("taken_over_forced", others) if force else ("conflict", firm)
+        outcomes.append(Outcome(path, status, tuple(others), own))
     return outcomes
 
 
@@ -127,17 +127,24 @@ def _wait_for(db: Writing, outcome: Outcome) -> None:
 def _grant(db: Writing, outcome: Outcome, lease: dict[str, Any]) -> None:
     path, key = outcome.path, paths.key(outcome.path)
     if outcome.own:
-        db.execute(_RENEW, {"key": key} | lease)
+        spelling = path if path.endswith("/") else outcome.own.path
+        db.execute(_RENEW, {"key": key, "file_path": spelling} | lease)
     else:
         new = {"claim_key": key, "file_path": path, "agent_id": db.actor.id, "claimed_at": int(db.now)}
         db.execute(_NEW_LEASE, new | lease)
         db.execute(_END_WAIT, {"agent": db.actor.id, "wanted": path})
-    if not outcome.others:
-        db.record(f"claim.{outcome.status}", path, f"{outcome.status} {path}")
-    for lost in outcome.others:
+    if all(lost.key != key for lost in outcome.others):
+        verb = "renewed" if outcome.own else "claimed"
+        db.record(f"claim.{verb}", path, f"{verb} {path}")
+
+
+def _displace(db: Writing, outcomes: Sequence[Outcome]) -> None:
+    """End the claims that were taken over. A folder or a glob ends whole, so that no file has two holders."""
+    for lost, path in {lost: one.path for one in outcomes for lost in one.others}.items():
+        db.execute(releasing.RELEASE, {"key": lost.key, "released_at": int(db.now)})
         kind, verb = ("taken_over", "took over") if lost.lapsed else ("forced", "forced")
-        db.record(
-            f"claim.{kind}", path, f"{verb} {lost.path} from {lost.agent_id}", other_agent=lost.agent_id
-        )
+        message = f"{verb} {lost.path} from {lost.agent_id}"
+        db.record(f"claim.{kind}", lost.path, message, other_agent=lost.agent_id)
         how = "" if lost.lapsed else " by force"
-        news.tell(db, lost.agent_id, f"{db.actor.id} took over your claim on {lost.path}{how}.")
+        why = "" if lost.key == paths.key(path) else f", to claim {path}"
+        news.tell(db, lost.agent_id, f"{db.actor.id} took over your claim on {lost.path}{how}{why}.")

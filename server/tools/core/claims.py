@@ -6,6 +6,7 @@ from annotated_types import Ge, Le, MaxLen, MinLen
 
 from dokoro.server.memory.claims import listing, releasing, taking
 from dokoro.server.memory.claims.listing import Claim
+from dokoro.server.memory.claims.paths import key
 from dokoro.server.memory.errors import Invalid
 from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import one_line, plural, table_cell
@@ -15,7 +16,7 @@ from dokoro.server.tools.tool import tool
 
 Paths = Annotated[list[str], MinLen(1), MaxLen(50)]
 
-_TABLE_BUDGET = 3000
+_TABLE_BUDGET = 2000
 
 
 @tool(who="agent_id")
@@ -28,8 +29,8 @@ def dokoro_file_claim(
     session_id: str | None = None,
     root: str | None = None,
 ) -> Reply:
-    """Claim 1-50 project files before you edit them: all or none. A conflict names the holder. The lease
-    lasts ttl_seconds (default 300, at most 3600); claim again to renew. force takes a live agent's claim."""
+    """Claim 1-50 files, folders (src/) or globs (src/**/*.ts) before editing: all or none. The lease lasts
+    ttl_seconds (default 300, max 3600); claim again to renew. force takes a live agent's claim."""
     attempt = taking.claim(
         db, paths, intent=intent, session_id=session_id, ttl_seconds=ttl_seconds, root=root, force=force
     )
@@ -41,11 +42,12 @@ def dokoro_file_claim(
             lines.append(f"- {outcome.path}: {outcome.status}{losers}")
         lease = {"expires_at": attempt.expires_at, "expires_in_seconds": ttl_seconds}
         return Reply("\n".join(lines), {"claimed": True, **lease, "report": report})
-    lines = ["Conflict: nothing was claimed."]
-    lines += (f"- {one.path}: {_held(other)}" for one in attempt.outcomes for other in one.others)
-    lines.append(
-        "Work on something else; you will be told when these are free. force: true takes them anyway."
-    )
+    held = [f"- {one.path}: {other.describe(one.path)}" for one in attempt.outcomes for other in one.others]
+    lines = [
+        "Conflict: nothing was claimed.",
+        replies.listing(held, "", budget=_TABLE_BUDGET),
+        "Work on something else; you will be told when these are free. force: true takes them anyway.",
+    ]
     return Reply("\n".join(lines), {"claimed": False, "report": report})
 
 
@@ -91,7 +93,7 @@ def dokoro_claim_list(
         | _branch(claim)
         for claim in claims
     ]
-    count = replies.fitting([replies.compact(one) for one in listed])
+    count = replies.fitting([replies.compact(one) for one in listed], replies.BUDGET - _TABLE_BUDGET)
     rows = ["| path | agent | intent | expires_in_s | presence |", "| --- | --- | --- | --- | --- |"]
     for claim in claims[:count]:
         cells = (claim.path, claim.agent_id, claim.intent or "", str(claim.expires_in), claim.holder)
@@ -113,13 +115,9 @@ def _reported(outcome: taking.Outcome) -> dict[str, Any]:
             "expires_in_seconds": claim.expires_in,
             "presence": claim.holder,
         } | _branch(claim)
+        if claim.key != key(outcome.path):
+            entry["holder"]["path"] = claim.path
     return entry
-
-
-def _held(claim: Claim) -> str:
-    where = f" on branch {claim.branch}" if claim.branch else ""
-    why = f' for "{_intent(claim)}"' if claim.intent else ""
-    return f"held by {claim.agent_id} ({claim.holder}){where}{why}, {claim.expires_in}s left"
 
 
 def _intent(claim: Claim) -> str | None:
