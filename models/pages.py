@@ -1,0 +1,63 @@
+"""A dreamed page: Markdown with front matter, linked to others by `[[name]]`."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, get_args
+
+Kind = Literal["fact", "rule", "decision", "howto", "trap", "preference", "overview"]
+THREAD = "thread"
+KINDS: tuple[str, ...] = (*get_args(Kind), THREAD)
+MAX_NAME = 80
+
+# Code comes first, because `[[ -f x ]]` and `[[tool.mypy]]` there are no links.
+LINK = re.compile(r"```(?s:.*?)(?:```|\Z)|`[^`\n]*+`|\[\[([^\[\]|\n]{1,200}+)(?:\|([^\[\]\n]{0,200}+))?\]\]")
+
+
+class Source(NamedTuple):
+    harness: str
+    session: str
+    msgs: str
+
+    def __str__(self) -> str:
+        return f"{self.harness} {self.session} #{self.msgs}".removesuffix(" #")
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    #: Relative to the store.
+    path: str
+    title: str
+    body: str = ""
+    kind: str = "fact"
+    volatile: bool = False
+    confidence: str = "unverified"
+    verified_at: float | None = None
+    #: When a dream last looked at the page without being able to verify it.
+    checked_at: float | None = None
+    sources: tuple[Source, ...] = ()
+    #: The pages that its front matter or its body links to.
+    links: tuple[str, ...] = ()
+    #: Front matter that we do not know, and keep.
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    #: Why the file cannot be read, if it cannot.
+    damage: str | None = None
+
+    @property
+    def name(self) -> str:
+        return name_of(self.path)
+
+    @property
+    def is_thread(self) -> bool:
+        return self.kind == THREAD
+
+
+def name_of(reference: str) -> str:
+    """The page that a path, a link or a loosely typed name stands for."""
+    stem = reference.strip(" []").partition("#")[0].rpartition("/")[2].lower().removesuffix(".md")
+    return re.sub(r"[\W_]+", "-", stem).strip("-")
+
+
+def links_in(text: str) -> list[str]:
+    names = (name_of(match[1]) for match in LINK.finditer(text) if match[1])
+    return list(dict.fromkeys(filter(None, names)))

@@ -1,0 +1,132 @@
+"""Applying a run, all or nothing.
+
+Several files cannot be replaced in one step. So a run takes effect in one transaction that only records
+it, and a second one writes its files. Until then `Folder` shows readers the result, and if the process
+dies in between, whoever comes next writes them.
+"""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
+
+from sqlalchemy import select
+
+from dokoro.models.tables.dream import dream_changes, dream_runs
+from dokoro.server.memory import times
+from dokoro.server.memory.actor import SYSTEM, Actor
+from dokoro.server.memory.dream import inbox, index, runs
+from dokoro.server.memory.dream.folder import INDEX, LOG, Folder
+from dokoro.server.memory.dream.runs import Change, Run, RunKind, Status
+from dokoro.server.memory.errors import Damaged, Refused, Unavailable
+from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.store.transactions import Reading, Writing
+
+_row = dream_runs.c
+_UNWRITTEN = (
+    select(_row.id, _row.notes_taken_json, _row.notes_added_json)
+    .where(_row.unwritten == True)  # noqa: E712
+    .order_by(_row.decided_at, _row.number)
+)
+
+
+def new_id(db: Reading, kind: RunKind) -> str:
+    return f"{kind}-{times.utc(db.now):%Y%m%d}-{os.urandom(3).hex()}"
+
+
+@contextmanager
+def deciding(store: Store, actor: Actor) -> Iterator[Writing]:
+    """A write that may apply runs. Their files are on disk when it ends."""
+    with store.write(actor) as db:
+        yield db
+    try:
+        write_out(store)
+    except Refused as error:
+        raise Unavailable(
+            "The change is recorded and nothing is lost, but its files could not be written yet."
+            f" The next call tries again. Cause: {error}"
+        ) from error
+
+
+def record(
+    db: Writing,
+    run_id: str,
+    kind: RunKind,
+    changes: Sequence[Change],
+    *,
+    staged_because: str | None = None,
+    undoes: str | None = None,
+    notes_taken: Sequence[str] = (),
+    notes_added: Sequence[str] = (),
+) -> Run:
+    """Add a run to the history. It is applied, unless there is a reason to stage it."""
+    run = Run(run_id, kind, "staged", db.actor.id, db.now, runs.summarise(changes), staged_because, undoes)
+    notes = {"notes_taken_json": json.dumps(notes_taken), "notes_added_json": json.dumps(notes_added)}
+    db.execute(dream_runs.insert(), asdict(run) | notes | {"unwritten": False})
+    save_changes(db, run_id, changes)
+    return run if staged_because else decide(db, run, "applied")
+
+
+def save_changes(db: Writing, run_id: str, changes: Sequence[Change]) -> None:
+    db.execute(dream_changes.delete().filter_by(run_id=run_id))
+    for change in changes:
+        row = asdict(change) | {"run_id": run_id}
+        row["evidence_json"] = json.dumps(row.pop("evidence"))
+        db.execute(dream_changes.insert(), row)
+
+
+def decide(db: Writing, run: Run, status: Status) -> Run:
+    decision = {"status": status, "decided_at": db.now, "decided_by": db.actor.id}
+    db.execute(dream_runs.update().filter_by(id=run.id), decision | {"unwritten": status == "applied"})
+    return replace(run, status=status, decided_at=db.now, decided_by=db.actor.id)
+
+
+def rebased(db: Reading, changes: Sequence[Change]) -> tuple[list[Change], list[Change]]:
+    """The changes that fit the files as they are now, and those whose file has changed meanwhile.
+
+    Nearly every run touches the index, so that is merged line by line instead.
+    """
+    folder = Folder(db)
+    clashing = [
+        one for one in changes if one.path != INDEX and folder.data(one.path) not in (one.before, one.after)
+    ]
+    gone = {one.name for one in changes if one.after is None and one not in clashing}
+    fitting = []
+    for change in changes:
+        current = folder.data(change.path)
+        after = (
+            index.merged(change.before, change.after, current, gone) if change.path == INDEX else change.after
+        )
+        if change not in clashing and after != current:
+            fitting.append(replace(change, before=current, after=after))
+    return fitting, clashing
+
+
+def write_out(store: Store, *, wait: float | None = None) -> None:
+    """Put the files of the applied runs on disk. It can be killed and repeated at any point."""
+    with store.read() as reading:
+        if not reading.execute(_UNWRITTEN).first():
+            return
+    with store.write(SYSTEM, wait=wait) as db:
+        folder = Folder(db)
+        for path in folder.unwritten:
+            if (data := folder.data(path)) is None:
+                db.files.delete(path)
+            elif data != db.files.data(path):
+                db.files.write(path, data)
+        for run_id, taken, added in db.execute(_UNWRITTEN).all():
+            _log(db, runs.get(db, run_id))
+            with suppress(Damaged):  # an unreadable inbox stays as it is, and lint names it
+                inbox.exchange(db, taken=set(json.loads(taken)), added=json.loads(added))
+        db.execute(dream_runs.update().filter_by(unwritten=True).values(unwritten=False))
+
+
+def _log(db: Writing, run: Run) -> None:
+    undoes = f", undoing {run.undoes}" if run.undoes else ""
+    heading = f"## {times.iso(run.decided_at or db.now)} {run.id}"
+    lines = [heading, "", f"By {run.agent_id}{undoes}: {run.summary}.", ""]
+    entry = "\n".join([*lines, *runs.describe(runs.changes(db, run.id), claims=True)]).strip()
+    log = db.files.data(LOG) or b"# Dream log\n"
+    if heading.encode() not in log:
+        db.files.write(LOG, log + f"\n{entry}\n".encode(errors="replace"))

@@ -1,0 +1,54 @@
+"""The `dream/` folder, read so that a run is there whole or not at all."""
+
+from collections import defaultdict
+
+from sqlalchemy import select
+
+from dokoro.models.tables.dream import dream_changes, dream_runs
+from dokoro.server.memory.store.files import decode
+from dokoro.server.memory.store.transactions import Reading
+
+PAGES = "dream/pages"
+THREADS = "dream/threads"
+INDEX = "dream/MEMORY.md"
+GUIDE = "dream/dream.md"
+LOG = "dream/log.md"
+INBOX = "dream/inbox.jsonl"
+CONFIG = "dream/config.json"
+
+_UNWRITTEN = (
+    select(dream_changes.c.path, dream_changes.c.before, dream_changes.c.after)
+    .join(dream_runs, dream_runs.c.id == dream_changes.c.run_id)
+    .where(dream_runs.c.unwritten == True)  # noqa: E712
+    .order_by(dream_runs.c.decided_at, dream_runs.c.number)
+)
+
+
+class Folder:
+    """The files as they are once every applied run has been written out."""
+
+    def __init__(self, db: Reading) -> None:
+        self._files = db.files
+        self.unwritten: dict[str, list[tuple[bytes | None, bytes | None]]] = defaultdict(list)
+        for path, before, after in db.execute(_UNWRITTEN):
+            self.unwritten[path].append((before, after))
+
+    def data(self, path: str) -> bytes | None:
+        data = self._files.data(path)
+        for before, after in self.unwritten.get(path, ()):
+            # Anything else is written already, or is a later edit by hand.
+            if data == before:
+                data = after
+        return data
+
+    def text(self, path: str) -> str:
+        return decode(self.data(path) or b"", path)
+
+    def page_paths(self) -> list[str]:
+        found = {f"{home}/{name}" for home in (PAGES, THREADS) for name in self._files.names(home, ".md")}
+        coming = {path for path in self.unwritten if is_page(path)}
+        return sorted((found - coming) | {path for path in coming if self.data(path) is not None})
+
+
+def is_page(path: str) -> bool:
+    return path.startswith((f"{PAGES}/", f"{THREADS}/"))

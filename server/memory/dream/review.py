@@ -1,0 +1,88 @@
+"""Approving, rejecting and rolling back. Each takes the run as its caller saw it."""
+
+import json
+
+from sqlalchemy import select
+
+from dokoro.models.tables.dream import dream_runs
+from dokoro.server.memory import news
+from dokoro.server.memory.actor import Actor
+from dokoro.server.memory.dream import applying, runs
+from dokoro.server.memory.dream.folder import Folder
+from dokoro.server.memory.dream.runs import Change, Run
+from dokoro.server.memory.errors import Changed, Refused
+from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.store.transactions import Reading
+
+
+def require_staged(run: Run) -> None:
+    if run.status != "staged":
+        raise Refused(f"{run.id} is {run.status}, so there is nothing to review.")
+
+
+def require_applied(run: Run) -> None:
+    if run.status != "applied":
+        raise Refused(f"{run.id} is {run.status}, so there is nothing to roll back.")
+
+
+def approve(store: Store, actor: Actor, seen: Run) -> Run:
+    require_staged(seen)
+    with applying.deciding(store, actor) as db:
+        _require_unchanged(db, seen)
+        changes = _fitted(
+            db, runs.changes(db, seen.id), f"{seen.id} was staged", "Reject it and dream again."
+        )
+        applying.save_changes(db, seen.id, changes)
+        db.record("dream.approved", seen.id, f"approved {seen.id}", other_agent=seen.agent_id)
+        news.tell(db, seen.agent_id, f"{db.actor.id} approved your staged {seen.id}.")
+        return applying.decide(db, seen, "applied")
+
+
+def reject(store: Store, actor: Actor, seen: Run) -> Run:
+    """Drop a staged run. Its messages and notes can be dreamed again."""
+    require_staged(seen)
+    with store.write(actor) as db:
+        _require_unchanged(db, seen)
+        db.record("dream.rejected", seen.id, f"rejected {seen.id}", other_agent=seen.agent_id)
+        news.tell(db, seen.agent_id, f"{db.actor.id} rejected your staged {seen.id}.")
+        return applying.decide(db, seen, "rejected")
+
+
+def roll_back(store: Store, actor: Actor, seen: Run) -> Run:
+    """Undo a run by a new one, which is returned. Its messages and notes can be dreamed again."""
+    require_applied(seen)
+    with applying.deciding(store, actor) as db:
+        _require_unchanged(db, seen)
+        inverse = [Change(one.path, one.after, one.before) for one in runs.changes(db, seen.id)]
+        changes = _fitted(db, inverse, seen.id, "Roll the later run back first, or undo the edit.")
+        undone, in_force = seen.id, False
+        while undone:  # undoing a rollback brings its run back
+            status = "applied" if in_force else "rolled back"
+            db.execute(dream_runs.update().filter_by(id=undone).values(status=status))
+            undone, in_force = runs.get(db, undone).undoes or "", not in_force
+        row = db.execute(select(dream_runs).filter_by(id=seen.id)).one()
+        db.record("dream.rolled_back", seen.id, f"rolled back {seen.id}", other_agent=seen.agent_id)
+        return applying.record(
+            db,
+            applying.new_id(db, "rollback"),
+            "rollback",
+            changes,
+            undoes=seen.id,
+            notes_taken=json.loads(row.notes_added_json),
+            notes_added=json.loads(row.notes_taken_json),
+        )
+
+
+def _require_unchanged(db: Reading, seen: Run) -> None:
+    if (current := runs.get(db, seen.id)) != seen:
+        raise Changed(f"{seen.id} was {current.status} meanwhile.")
+
+
+def _fitted(db: Reading, changes: list[Change], since: str, advice: str) -> list[Change]:
+    fitting, clashing = applying.rebased(db, changes)
+    if clashing:
+        folder = Folder(db)
+        authors = ((one.name, runs.author_of(db, one.path, folder.data(one.path))) for one in clashing[:20])
+        named = ", ".join(f"{name} (by {author or 'hand'})" for name, author in authors)
+        raise Changed(f"Conflict, so nothing was changed. Changed since {since}: {named}. {advice}")
+    return fitting
