@@ -49,12 +49,16 @@ def recent(
     return [Event(*row) for row in db.execute(query.order_by(_row.id if oldest_first else _row.id.desc()))]
 
 
+def count(db: Reading) -> int:
+    return db.count(events)
+
+
 def activity(db: Reading, *, buckets: int, seconds: int) -> dict[str, list[int]]:
-    """Each case-folded agent's events in the last `buckets` spans of `seconds`, oldest first."""
+    """Each case-folded id's events in the last `buckets` spans of `seconds`, oldest first. Any id has an entry."""
     first = int(db.now) // seconds - buckets + 1
     bucket = cast(_row.at / seconds, Integer) - first
     query = select(_row.agent_id, bucket, func.count()).where(_row.at >= first * seconds)
     counts: dict[str, list[int]] = defaultdict(lambda: [0] * buckets)
-    for agent, index, count in db.execute(query.group_by(bucket, _row.agent_id)):
-        counts[agent.casefold()][min(index, buckets - 1)] += count
-    return dict(counts)
+    for agent, index, number in db.execute(query.group_by(bucket, _row.agent_id)):
+        counts[agent.casefold()][min(index, buckets - 1)] += number
+    return counts

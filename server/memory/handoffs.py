@@ -81,8 +81,8 @@ def latest(db: Reading, limit: int) -> list[Handoff]:
     return waiting + _select(db, limit - len(waiting), _row.status != "open")
 
 
-def count_open(db: Reading) -> int:
-    return db.count(handoffs, _row.status == "open")
+def count(db: Reading, *, only_open: bool = False) -> int:
+    return db.count(handoffs, *[_row.status == "open"] * only_open)
 
 
 def claim(db: Writing, number: int, *, force: bool = False) -> Handoff:

@@ -174,6 +174,10 @@ def agents(db: Reading, *, within: int | None = None) -> list[Agent]:
     ]
 
 
+def count_live(db: Reading) -> int:
+    return db.count(agent_presence, _row.last_heartbeat >= int(db.now) - LIVE_SECONDS)
+
+
 def _settle_identity(db: Reading) -> None:
     known = resolve(db, db.actor.id)
     if known != db.actor.id:

@@ -13,7 +13,7 @@ from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import one_line, required
 
 FILE = ".mcp/questions.json"
-MAX_OPTIONS = 9  # one digit key each
+MAX_OPTIONS = 9  # one key each in the dashboard
 
 _DIGITS = string.digits + string.ascii_lowercase
 

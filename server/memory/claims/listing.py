@@ -80,6 +80,10 @@ def open_claims(db: Reading, *, agent_id: str | None = None, include_expired: bo
     return _claims(db, query)
 
 
+def count_expired(db: Reading) -> int:
+    return db.count(file_claims, IS_OPEN, _row.expires_at <= int(db.now))
+
+
 def by_keys(db: Reading, keys: list[str]) -> dict[str, Claim]:
     return {claim.key: claim for claim in _claims(db, _BY_KEYS, {"keys": keys})}
 

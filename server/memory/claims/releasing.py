@@ -62,6 +62,14 @@ def require_abandoned(claim: Claim) -> None:
         raise Refused(f"{claim.agent_id} {who}, and its lease on {claim.path} has {left} left.")
 
 
+def why_abandoned(claim: Claim) -> str:
+    if claim.holder == "crashed":
+        return f"{claim.agent_id} crashed"
+    if claim.holder == "stale":
+        return f"{claim.agent_id} has been silent for {times.brief(claim.now - (claim.holder_heard or 0))}"
+    return f"The lease ran out {times.brief(-claim.expires_in)} ago"
+
+
 def release_abandoned(db: Writing, seen: Claim) -> None:
     """The human's release. One UPDATE holds the holder and lease that they saw, and the liveness rule."""
     now = int(db.now)
