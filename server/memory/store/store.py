@@ -16,7 +16,7 @@ from dokoro.migrations import HEAD
 from dokoro.server.memory.actor import HUMAN, Actor
 from dokoro.server.memory.errors import Busy, Unavailable
 from dokoro.server.memory.settings import Setting
-from dokoro.server.memory.store import schema, sqlite
+from dokoro.server.memory.store import legacy, schema, sqlite
 from dokoro.server.memory.store.files import Files, ParseCache
 from dokoro.server.memory.store.location import DATABASE, Location
 from dokoro.server.memory.store.staging import StagedFiles
@@ -50,7 +50,7 @@ class Store:
     ) -> None:
         self.location = location
         self.root = location.store
-        self.database = location.store / DATABASE
+        self._own_database = location.store / DATABASE
         self.read_only = read_only
         #: Where the database was copied before this handle migrated it.
         self.backup: Path | None = None
@@ -65,10 +65,15 @@ class Store:
         self._idle: list[_Reader] = []
         self._watcher: _Reader | None = None
         self._watching = threading.Lock()
-        self._write_engine = sqlite.engine(lambda: sqlite.open_writer(self.database))
+        self._write_engine = sqlite.engine(lambda: sqlite.open_writer(self._own_database))
         self._writer: Connection | None = None
         self._writer_opened_on: sqlite.FileVersion = ()
         self._writing = threading.Lock()
+
+    @property
+    def database(self) -> Path:
+        """The store's own, or one in the legacy place that the first write will adopt."""
+        return self._own_database if self._writer else legacy.to_adopt(self.root) or self._own_database
 
     @contextmanager
     def read(self, actor: Actor = HUMAN) -> Iterator[Reading]:
@@ -216,7 +221,8 @@ class Store:
             self._close_writer()
         if self._writer is None:
             self.location.require_creatable()
-            self.database.parent.mkdir(parents=True, exist_ok=True)
+            legacy.adopt(self.root)
+            self._own_database.parent.mkdir(parents=True, exist_ok=True)
             if not (ignore := self.root / ".dokoro" / ".gitignore").exists():
                 ignore.write_text("*\n")
             self._writer = self._write_engine.connect()
