@@ -1,8 +1,8 @@
 """Documents, their tags and the TypeScript release's bookkeeping around them."""
 
-from sqlalchemy import REAL, Column, ForeignKey, Index, Integer, Text, text
+from sqlalchemy import REAL, Column, ForeignKey, Index, Integer, Table, Text, text
 
-from dokoro.models.tables import NOW_SQL, TimeText, inherited
+from dokoro.models.tables import NOW_SQL, TimeText, inherited, metadata
 
 docs = inherited(
     "docs",
@@ -55,4 +55,12 @@ doc_tags = inherited(
     Column("created_at", TimeText, server_default=NOW_SQL),
     Index("idx_doc_tags_tag", "tag_id"),
     Index("idx_doc_tags_doc", "doc_id"),
+)
+
+# The SHA-256 of each document as the extraction rules last read it.
+extractions = Table(
+    "extractions",
+    metadata,
+    Column("doc_id", Text, ForeignKey("docs.id", ondelete="CASCADE"), primary_key=True),
+    Column("digest", Text, nullable=False),
 )

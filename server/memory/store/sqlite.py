@@ -1,10 +1,12 @@
 """Opening SQLite, its clock and its errors."""
 
 import errno
+import math
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import cast
 
@@ -48,7 +50,18 @@ def open_reader(path: Path, *, immutable: bool = False) -> sqlite3.Connection:
 
 
 def _connect(uri: str, timeout: float) -> sqlite3.Connection:
-    return sqlite3.connect(uri, uri=True, timeout=timeout, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(
+        uri, uri=True, timeout=timeout, isolation_level=None, check_same_thread=False
+    )
+    if not _has_math():
+        connection.create_function("pow", 2, math.pow, deterministic=True)
+    return connection
+
+
+@cache
+def _has_math() -> bool:
+    with closing(sqlite3.connect(":memory:")) as probe:
+        return ("ENABLE_MATH_FUNCTIONS",) in probe.execute("PRAGMA compile_options").fetchall()
 
 
 def file_version(path: Path, *, contents: bool = False) -> FileVersion:
