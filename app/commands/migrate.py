@@ -1,9 +1,49 @@
+"""`dokoro migrate`"""
+
+import sys
 from argparse import ArgumentParser, Namespace
+from collections import Counter
+
+from dokoro.app import stores
+from dokoro.migrations import HEAD
+from dokoro.server.memory.actor import HUMAN
+from dokoro.server.memory.documents import importing
+from dokoro.server.memory.feedback import rollups
+from dokoro.server.memory.store import legacy, schema
+from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.text import one_line
+
+TOTALS = {"Imported": "imported", "Updated": "updated", "Skipped": "skipped", "Errors": "error"}
 
 
 def configure(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument("--dry-run", action="store_true", help="say what would change, and change nothing")
+    parser.epilog = "It is safe to repeat, also while agents work. Exit 1: some file could not be imported."
 
 
 def run(args: Namespace) -> int:
-    raise NotImplementedError
+    with stores.existing(args) as store:
+        print(f"Store: {store.root}{' (dry run: nothing is changed)' * args.dry_run}")
+        _upgrade(store, args.dry_run)
+        paths = importing.markdown_files(store.root)
+        counts: Counter[str] = Counter()
+        for number, outcome in enumerate(importing.run(store, paths, dry_run=args.dry_run), 1):
+            counts[outcome.verdict] += 1
+            line = f"[{number}/{len(paths)}] {outcome.verdict:8} {outcome.path}"
+            stream = sys.stderr if outcome.verdict == "error" else sys.stdout
+            print(one_line(f"{line}: {outcome.detail}" if outcome.detail else line, 1000), file=stream)
+    print(f"Total files: {len(paths)}", *(f"{name}: {counts[key]}" for name, key in TOTALS.items()), sep="\n")
+    return 1 if counts["error"] else 0
+
+
+def _upgrade(store: Store, dry_run: bool) -> None:
+    if source := legacy.to_adopt(store.root):
+        print(f"{'Would adopt' if dry_run else 'Adopting'} the database at {source}")
+    found = store.revision()
+    step = "create" if found == schema.EMPTY else f"upgrade from {found} to"
+    print(f"Format: {HEAD}, up to date" if found == HEAD else f"Format: {'would ' * dry_run}{step} {HEAD}")
+    if not dry_run:
+        with store.write(HUMAN) as db:
+            rollups.fold(db)
+        if store.backup:
+            print(f"Backup: {store.backup}")

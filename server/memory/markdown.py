@@ -6,6 +6,15 @@ from typing import Any
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _KEY_LINE = re.compile(r"^([\w-]+):[ \t]*(.*)$", re.MULTILINE)
+# A fence that is never closed runs to the end.
+_FENCED = re.compile(r"^[ \t]*(`{3,}+(?=[^`\n]*$)|~{3,}+).*(?:\n(?![ \t]*\1).*)*+(?:\n.*)?", re.MULTILINE)
+_CODE_SPAN = re.compile(r"`[^`\n]*`")
+
+#: Not a heading, an issue's number, a colour, an anchor in a link or a C directive.
+HASHTAG = re.compile(
+    r"(?<![^\s,;])#(?!(?:[0-9a-fA-F]{6}|(?=[a-fA-F]*\d)[0-9a-fA-F]{3,8}|fff|include|define|ifn?def|endif|pragma)\b)"
+    r"([^\W\d_][\w-]{0,60}\w)(?![\w-])"
+)
 
 
 def split(text: str) -> tuple[str, str]:
@@ -32,6 +41,14 @@ def parse(text: str) -> tuple[dict[str, Any], str]:
     # The TypeScript release wrote values unescaped, so its front matter may not be YAML.
     pairs = ((key, value.strip()) for key, value in _KEY_LINE.findall(source))
     return {key: value[1:-1] if value[:1] == value[-1:] == '"' else value for key, value in pairs}, body
+
+
+def without_fences(text: str) -> str:
+    return _FENCED.sub("", text)
+
+
+def without_code(text: str) -> str:
+    return _CODE_SPAN.sub("", without_fences(text))
 
 
 def render(fields: Mapping[str, Any], body: str) -> str:

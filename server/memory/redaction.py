@@ -1,6 +1,7 @@
 """Well-known secret formats, replaced before anything is stored."""
 
 import re
+from pathlib import Path
 
 from dokoro.server.memory.settings import Setting
 
@@ -40,3 +41,9 @@ def redact(text: str) -> tuple[str, set[str]]:
         return f"{match['name'] or match['user'] or ''}[REDACTED:{kind}]"
 
     return re.sub(_SECRET, replace, text), found
+
+
+def redact_for(store: Path, text: str) -> tuple[str, set[str]]:
+    """`redact`, unless this store's settings turn it off."""
+    redacted, kinds = redact(text)
+    return (redacted, kinds) if kinds and REDACT.get(store) else (text, set())

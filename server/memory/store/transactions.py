@@ -7,7 +7,7 @@ from sqlalchemy import Connection, CursorResult, Executable, Table, bindparam, f
 
 from dokoro.models.tables.history import events
 from dokoro.server.memory.actor import Actor
-from dokoro.server.memory.redaction import REDACT, redact
+from dokoro.server.memory.redaction import redact_for
 from dokoro.server.memory.settings import Setting
 from dokoro.server.memory.store.files import Files
 from dokoro.server.memory.store.location import Location
@@ -66,9 +66,7 @@ class Writing(Reading):
         if not text:
             return text
         check_size(text, name)
-        redacted, kinds = redact(text)
-        if not kinds or not REDACT.get(self.root):
-            return text
+        redacted, kinds = redact_for(self.root, text)
         self.notices += (
             f"A secret was replaced by [REDACTED:{kind}] before storing." for kind in sorted(kinds)
         )
