@@ -47,6 +47,15 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit and len(text) <= limit * 8 else line[: limit - 1] + "…"
 
 
+def size(text: str) -> int:
+    return len(text.encode(errors="replace"))
+
+
+def head(text: str, budget: int) -> str:
+    """The longest start of the text that fits in so many bytes."""
+    return text[:budget].encode(errors="replace")[:budget].decode(errors="ignore")
+
+
 def table_cell(text: str, limit: int = 200) -> str:
     return one_line(text, limit).replace("\\", "\\\\").replace("|", "\\|")
 

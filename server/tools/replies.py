@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from dokoro.server.memory.text import head, size
+
 BUDGET = 9_000
 """Bytes for a reply's own text. Some hosts cut at 10 KB, and news rides along."""
 
@@ -21,15 +23,6 @@ class Reply:
 
 def compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-
-
-def size(text: str) -> int:
-    return len(text.encode(errors="replace"))
-
-
-def head(text: str, budget: int = BUDGET) -> str:
-    """The longest start of the text that fits."""
-    return text[:budget].encode(errors="replace")[:budget].decode(errors="ignore")
 
 
 def fitting(entries: Sequence[str], budget: int = BUDGET) -> int:
