@@ -5,7 +5,7 @@ from sqlalchemy import bindparam, select
 from dokoro.models.tables.coordination import news
 from dokoro.server.memory import presence
 from dokoro.server.memory.actor import same_agent
-from dokoro.server.memory.store.transactions import Writing
+from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import one_line
 
 _AT_ONCE = 8
@@ -29,6 +29,11 @@ def tell(db: Writing, agent_id: str | None, message: str, *, topic: str | None =
 def withdraw(db: Writing, topic: str) -> None:
     """Drop news that nobody has heard yet and that is no longer true."""
     db.execute(news.delete().where(_row.topic == topic))
+
+
+def waiting(db: Reading) -> list[str]:
+    """What the actor will hear next."""
+    return [row.message for row in db.execute(_WAITING, {"id": db.actor.id, "name": db.actor.name})]
 
 
 def take(db: Writing) -> list[str]:
