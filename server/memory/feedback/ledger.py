@@ -63,7 +63,7 @@ def record(
             (row if db.count(table, table.c.id == given) else extra)[column] = given
     if extra:
         check_size(json.dumps(extra, ensure_ascii=False), "metadata")
-        row["metadata_json"] = json.dumps(_cleaned(db, extra), separators=(",", ":"))
+        row["metadata_json"] = json.dumps(db.clean_json(extra, "metadata"), separators=(",", ":"))
     _append(db, tool.strip(), outcome, error, db.now, row)
 
 
@@ -86,14 +86,6 @@ def _append(db: Writing, tool: str, outcome: str, error: str | None, at: float, 
     row |= {"agent_id": db.actor.name, "tool_name": tool, "outcome": outcome, "recorded_at": times.sql(at)}
     row["error_message"] = db.clean(error, "error_message")
     rollups.keep_up(db, db.execute(_INSERT, row).lastrowid)
-
-
-def _cleaned(db: Writing, value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _cleaned(db, item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_cleaned(db, item) for item in value]
-    return db.clean(value, "metadata") if isinstance(value, str) else value
 
 
 def latest(db: Reading, limit: int | None, *where: ColumnElement[bool]) -> list[Entry]:
