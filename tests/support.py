@@ -100,9 +100,11 @@ class Agent(Calls):
 class ServerProcess(Calls):
     """A real server, spoken to in raw JSON-RPC. It is started at once, and greeted on first use."""
 
-    def __init__(self, *args, env=None, cwd=None, client="tester", capabilities=None):
+    def __init__(
+        self, *args, env=None, cwd=None, client="tester", capabilities=None, command=(*DOKORO, "serve")
+    ):
         self.process = subprocess.Popen(
-            [*DOKORO, "serve", *args],
+            [*command, *args],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | (env or {}),

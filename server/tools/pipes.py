@@ -10,6 +10,8 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
+from dokoro.server.tools.mending import parsable
+
 _QUIET_EXIT = 1.6
 
 
@@ -37,7 +39,7 @@ class Wire:
         threading.Thread(target=self._pump, args=(loop,), daemon=True).start()
         while line := await self._lines.get():
             if line.strip():
-                text = line.decode("utf-8-sig", errors="replace")
+                text = parsable(line.decode("utf-8-sig", errors="replace"))
                 self._note(text, incoming=True)
                 yield text
         self.ended.set()

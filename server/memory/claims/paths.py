@@ -21,11 +21,11 @@ def key(path: str) -> str:
 
 def normalise(paths: Sequence[str], location: Location, root: str | None = None) -> list[str]:
     """The paths relative to `root` or the project, without repeats. One bad path refuses them all."""
-    if root and (len(root) > MAX_PATH_LENGTH or "\0" in root):
+    if root and _unfit(root):
         raise Invalid(f"root {root[:80]!r} is not a path.")
     unique: dict[str, str] = {}
     for given in paths:
-        if not given.strip() or len(given) > MAX_PATH_LENGTH or "\0" in given:
+        if not given.strip() or _unfit(given):
             raise Invalid(f"{given[:80]!r} is not a path. Name a file of the project.")
         absolute = _absolute(given, location, root)
         path = _relative(given, absolute, location, root)
@@ -44,6 +44,10 @@ def other_worktree(given: str, location: Location, root: str | None = None) -> C
         return None
     theirs = find_checkout(Path(os.path.realpath(_absolute(given, location, root))))
     return theirs if theirs and theirs.main == ours.main and theirs.root != ours.root else None
+
+
+def _unfit(path: str) -> bool:
+    return len(path) > MAX_PATH_LENGTH or bool(re.search(r"[\x00-\x1f]", path))
 
 
 def _relative(given: str, absolute: str, location: Location, root: str | None) -> str:

@@ -1,5 +1,6 @@
 """Setting a store up, and sweeping it."""
 
+import os
 from contextlib import closing
 from typing import Annotated
 
@@ -23,9 +24,9 @@ def dokoro_init(call: Call, projectPath: str | None = None, skipIfExists: bool =
     """Create the store's missing folders. It is optional, and never overwrites anything."""
     location = call.store.location
     if projectPath:
+        if not os.path.isdir(location.project / os.path.expanduser(projectPath)):
+            raise Invalid(f"projectPath {projectPath[:200]!r} is not a folder.")
         location = locate(project=projectPath, cwd=location.project)
-        if not location.project.is_dir():
-            raise Invalid(f"projectPath {projectPath!r} is not a folder.")
         if call.remote and location.store != call.store.root:
             raise Invalid("Over HTTP, only the server's own project can be set up. Leave projectPath out.")
     with closing(Store(location)) as store, store.write(call.actor) as db:

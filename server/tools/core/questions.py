@@ -25,7 +25,8 @@ def dokoro_question_add(
 ) -> str:
     """Ask the human. Up to 9 options let them answer with one key. The answer comes later, as news."""
     added = questions.add(db, question, context=context, priority=priority, options=options or ())
-    return f"Question added.\nID: {added.id}\nPriority: {added.priority}"
+    waiting = sum(one.is_open for one in questions.load(db))
+    return f"Question added.\nID: {added.id}\nPriority: {added.priority}\nOpen questions: {waiting}"
 
 
 @tool()
