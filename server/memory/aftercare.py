@@ -1,11 +1,13 @@
 """What follows every call: the caller's heartbeat, a feedback row, and its news.
 
-None of it may make the call wait or fail, so it is queued whenever another writer has the store.
+A write takes them into its own transaction. After any other call they must not make it wait or fail, so they
+are queued whenever another writer has the store.
 """
 
 import logging
 import threading
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 
 from dokoro.server.memory import news, presence
@@ -15,6 +17,7 @@ from dokoro.server.memory.errors import Busy, Refused
 from dokoro.server.memory.feedback import ledger
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Writing
+from dokoro.server.memory.text import one_line
 
 _MAX_QUEUED = 10_000
 
@@ -27,12 +30,26 @@ class Finished:
     tool: str
     latency_ms: int
     error: str | None
+    with_news: bool = True
 
 
 def news_for(db: Writing) -> list[str]:
     """Everything the actor has yet to hear."""
-    free = taking.freed(db)
-    return news.take(db) + ([f"Free to claim now: {', '.join(free[:20])}."] if free else [])
+    if free := taking.freed(db):
+        return [*news.take(db), one_line(f"Free to claim now: {', '.join(free)}.", 600)]
+    return news.take(db)
+
+
+def conclude(db: Writing, call: Finished) -> list[str]:
+    """Record a call inside its own write, and return the caller's news."""
+    _record_outcome(db, call)
+    return news_for(db) if call.with_news else []
+
+
+def _record_outcome(db: Writing, call: Finished) -> None:
+    outcome = "success" if call.error is None else "failure"
+    with suppress(Refused):  # a faulty setting must not cost the heartbeat, let alone the write
+        ledger.record_automatic(db, call.tool, outcome, latency_ms=call.latency_ms, error=call.error)
 
 
 class Aftercare:
@@ -41,10 +58,10 @@ class Aftercare:
         self._queue: deque[Finished] = deque(maxlen=_MAX_QUEUED)
         self._flushing = threading.Lock()
 
-    def settle(self, call: Finished, *, with_news: bool, wait: float = 0) -> list[str]:
+    def settle(self, call: Finished, *, wait: float = 0) -> list[str]:
         """Record the call if the store is free, and return the caller's news. Else both come later."""
         self._queue.append(call)
-        return self.flush(wait=wait, news_of=call.actor if with_news else None)
+        return self.flush(wait=wait, news_of=call.actor if call.with_news else None)
 
     def flush(self, *, wait: float = 0, news_of: Actor | None = None) -> list[str]:
         if not self._queue or not self._flushing.acquire(timeout=wait):
@@ -72,8 +89,7 @@ class Aftercare:
             if call.actor not in beaten:
                 presence.heartbeat(db)
                 beaten[call.actor] = db.actor
-            outcome = "success" if call.error is None else "failure"
-            ledger.record_automatic(db, call.tool, outcome, latency_ms=call.latency_ms, error=call.error)
+            _record_outcome(db, call)
         if news_of not in beaten:
             return []
         db.actor = beaten[news_of]

@@ -2,7 +2,7 @@
 
 import random
 import string
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from dokoro.models.questions import PRIORITIES, Question, questions_from_json
@@ -51,7 +51,7 @@ def add(
 ) -> Question:
     if len(options) > MAX_OPTIONS:
         raise Invalid(f"A question can have {MAX_OPTIONS} options at most.")
-    existing = _reload(db)
+    existing = load(db)
     question = Question(
         id=_new_id(db.now, {one.id for one in existing}),
         question=db.clean(required(text, "question"), "question"),
@@ -62,7 +62,7 @@ def add(
         author=db.actor.id,
         branch=db.actor.branch,
     )
-    _save(db, [*existing, question])
+    db.files.write_json(FILE, [*_as_written(db), to_json(question)])
     db.record("question.asked", question.id, f"asked: {one_line(question.question)}")
     said = f" (Context: {question.context})" if question.context else ""
     worklog.mention(db, "issue" if priority == "blocker" else "note", f"QUESTION: {question.question}{said}")
@@ -71,7 +71,7 @@ def add(
 
 def answer(db: Writing, question_id: str | None, text: str, *, seen: Question | None = None) -> Question:
     """Answer a question, or the last open one. With `seen`, only if it is still as the human saw it."""
-    existing = _reload(db)
+    existing = db.files.record(FILE, questions_from_json) or ()
     question = _find(existing, question_id)
     if seen is not None and question != seen:
         how = "edited" if question.is_open else f"answered by {question.answered_by or 'someone'}"
@@ -80,7 +80,8 @@ def answer(db: Writing, question_id: str | None, text: str, *, seen: Question | 
     answered = replace(
         question, status="answered", answer=text, answered_at=times.ms(db.now), answered_by=db.actor.id
     )
-    _save(db, (answered if one is question else one for one in existing))
+    entries = zip(existing, _as_written(db), strict=True)
+    db.files.write_json(FILE, [to_json(answered) if one is question else kept for one, kept in entries])
     gist = f'"{one_line(question.question, 80)}": {one_line(text, 240)}'
     db.record("question.answered", question.id, f"answered {gist}", other_agent=question.author)
     news.tell(db, question.author, f"{db.actor.id} answered your question {question.id} {gist}")
@@ -97,12 +98,9 @@ def _find(questions: Sequence[Question], question_id: str | None) -> Question:
     raise NotFound(f"There is no question {question_id or 'open'}. Open ones: {open_ids}.")
 
 
-def _reload(db: Writing) -> tuple[Question, ...]:
-    return db.files.record(FILE, questions_from_json) or ()
-
-
-def _save(db: Writing, questions: Iterable[Question]) -> None:
-    db.files.write_json(FILE, [to_json(question) for question in questions])
+def _as_written(db: Writing) -> list[object]:
+    """The file's entries as they are. Those that a write does not change go back untouched."""
+    return db.files.record(FILE, list) or []
 
 
 def _new_id(now: float, taken: set[str]) -> str:

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Mapping
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,8 +11,8 @@ from typing import Any
 import anyio.to_thread
 
 from dokoro.server.memory import servers
-from dokoro.server.memory.aftercare import Aftercare, Finished
-from dokoro.server.memory.errors import Refused
+from dokoro.server.memory.aftercare import Aftercare, Finished, conclude
+from dokoro.server.memory.errors import Busy, Refused
 from dokoro.server.memory.store.location import Location
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.text import one_line, printable
@@ -35,7 +36,7 @@ class Service:
         self.store = store
         self._aftercare = Aftercare(store)
         # Writes take turns in the order they came. Reads and slow calls have threads of their own.
-        self._writers = anyio.CapacityLimiter(1)
+        self._turn = anyio.Lock(fast_acquire=True)
         self._readers = anyio.CapacityLimiter(8)
         self._slow = anyio.CapacityLimiter(8)
 
@@ -62,15 +63,21 @@ class Service:
     async def call(
         self, caller: Caller, client: str | None, name: str, arguments: Mapping[str, Any]
     ) -> Reply:
-        """`run`, in a thread, so that no wait stalls other requests."""
+        """`run`, in a thread if it may have to wait, so that it stalls no other request."""
         if (tool := self.surface.tools.get(name)) is None:
             return Reply(f"MCP error -32602: Tool {one_line(name, 80)} not found", failed=True)
         try:
             call = self.prepare(caller, client, tool, arguments)
         except Refused as error:
             return Reply(str(error), failed=True)
-        limiter = self._slow if tool.open_world else self._writers if tool.writes else self._readers
-        return await anyio.to_thread.run_sync(partial(self.run, tool, call, arguments), limiter=limiter)
+        run = partial(anyio.to_thread.run_sync, self.run, tool, call, arguments)
+        if tool.open_world or not tool.writes:
+            return await run(limiter=self._slow if tool.open_world else self._readers)
+        async with self._turn:
+            if tool.quick and self.store.has_writer():
+                with suppress(Busy):
+                    return self.run(tool, replace(call, wait=0), arguments)
+            return await run()
 
     def prepare(self, caller: Caller, client: str | None, tool: Tool, arguments: Mapping[str, Any]) -> Call:
         actor = caller.identify(tool.named_caller(arguments), client, self.store.location)
@@ -78,27 +85,42 @@ class Service:
 
     def run(self, tool: Tool, call: Call, arguments: Mapping[str, Any]) -> Reply:
         started = time.perf_counter()
+
+        def finished(reply: Reply) -> Finished:
+            latency = round((time.perf_counter() - started) * 1000)
+            error = one_line(reply.text, 300) if reply.failed else None
+            return Finished(call.actor, tool.name, latency, error, with_news=not tool.verbatim)
+
         try:
-            reply = tool.run(call, tool.validate(arguments))
+            checked = tool.validate(arguments)
+            if tool.access == "write":
+                with call.write() as writing:
+                    reply = tool.run(writing, checked)
+                    news = conclude(writing, finished(reply))
+                return _presented(tool, reply, call.notices, news)
+            with call.read() if tool.access == "read" else nullcontext(call) as given:
+                reply = tool.run(given, checked)
         except Refused as error:
+            if isinstance(error, Busy) and call.wait == 0:
+                raise
             reply = Reply(str(error), failed=True)
         except Exception as error:
             log.exception("%s failed", tool.name)
             reply = Reply(
                 f"{tool.name} failed: {error!r}. Run `dokoro doctor` to check the store.", failed=True
             )
-        latency = round((time.perf_counter() - started) * 1000)
-        finished = Finished(
-            call.actor, tool.name, latency, one_line(reply.text, 300) if reply.failed else None
-        )
         # A write can afford a moment's wait for its news; a read never waits.
-        news = self._aftercare.settle(finished, with_news=not tool.verbatim, wait=0.05 if tool.writes else 0)
-        if tool.verbatim:
-            return reply
-        extra = [*dict.fromkeys(call.notices), *(f"News: {line}" for line in news)]
-        text = bounded(printable(reply.text))
-        return replace(reply, text="\n\n".join([text, "\n".join(extra)]) if extra else text)
+        news = self._aftercare.settle(finished(reply), wait=0.05 if tool.writes and call.wait is None else 0)
+        return _presented(tool, reply, call.notices, news)
 
     def _flush_queued(self, _store: Store) -> float:
         self._aftercare.flush(wait=_QUEUED_WAIT)
         return _QUEUED_WAIT
+
+
+def _presented(tool: Tool, reply: Reply, notices: list[str], news: list[str]) -> Reply:
+    if tool.verbatim:
+        return reply
+    extra = printable("\n".join([*dict.fromkeys(notices), *(f"News: {line}" for line in news)]))
+    text = bounded(printable(reply.text))
+    return replace(reply, text=f"{text}\n\n{extra}" if extra else text)

@@ -30,6 +30,8 @@ class Call:
     actor: Actor
     #: Whether the caller may be on another machine, so that it must not reach files outside the project.
     remote: bool = False
+    #: Seconds that a write may wait for the lock, if not as long as the setting says.
+    wait: float | None = None
     #: Lines that the reply will end with.
     notices: list[str] = field(default_factory=list)
 
@@ -38,7 +40,7 @@ class Call:
 
     @contextmanager
     def write(self) -> Iterator[Writing]:
-        with presence.acting(self.store, self.actor) as db:
+        with presence.acting(self.store, self.actor, wait=self.wait) as db:
             yield db
         self.notices += db.notices
 
@@ -57,6 +59,8 @@ class Tool:
     idempotent: bool = False
     #: That it may wait on a model or the network. It then never holds up the other writes.
     open_world: bool = False
+    #: That it writes a few rows and no file, so that a thread would cost as much as the write.
+    quick: bool = False
     #: Arguments that the tool holds to a limit of its own, instead of 1 MB.
     unlimited: tuple[str, ...] = ()
     #: That its replies go out exactly as they are: uncut, and with no news.
@@ -125,12 +129,8 @@ class Tool:
             ) from None
         return {name: getattr(checked, name) for name in given}
 
-    def run(self, call: Call, arguments: dict[str, Any]) -> Reply:
-        if self.access == "call":
-            result = self.function(call, **arguments)
-        else:
-            with call.write() if self.access == "write" else call.read() as db:
-                result = self.function(db, **arguments)
+    def run(self, given: Call | Reading, arguments: dict[str, Any]) -> Reply:
+        result = self.function(given, **arguments)
         return Reply(result) if isinstance(result, str) else result
 
     @cached_property

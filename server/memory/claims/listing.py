@@ -1,11 +1,11 @@
 """Open claims, their holders' states, and who waits for them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Select, bindparam, select, union
+from sqlalchemy import ColumnElement, Select, bindparam, select, union
 
 from dokoro.models.tables.coordination import IS_WIDE, claim_waits, file_claims
 from dokoro.server.memory import presence, servers
@@ -70,18 +70,20 @@ class Claim:
         return f"held{through} by {self.agent_id} ({self.holder}){where}{why}, {self.expires_in}s left"
 
 
-def open_claims(db: Reading, *, agent_id: str | None = None, include_expired: bool = True) -> list[Claim]:
+def open_claims(
+    db: Reading,
+    *,
+    agent_id: str | None = None,
+    include_expired: bool = True,
+    offset: int = 0,
+    limit: int | None = None,
+) -> list[Claim]:
     """Unreleased claims, the soonest to expire first."""
-    query = _OPEN
-    if agent_id:
-        query = query.where(_row.agent_id.collate("NOCASE") == presence.resolve(db, agent_id))
-    if not include_expired:
-        query = query.where(_row.expires_at > int(db.now))
-    return _claims(db, query)
+    return _claims(db, _OPEN.where(*_filters(db, agent_id, include_expired)).offset(offset).limit(limit))
 
 
-def count_expired(db: Reading) -> int:
-    return db.count(file_claims, IS_OPEN, _row.expires_at <= int(db.now))
+def count_open(db: Reading, *, agent_id: str | None = None, include_expired: bool = True) -> int:
+    return db.count(file_claims, IS_OPEN, *_filters(db, agent_id, include_expired))
 
 
 def by_keys(db: Reading, keys: list[str]) -> dict[str, Claim]:
@@ -90,11 +92,15 @@ def by_keys(db: Reading, keys: list[str]) -> dict[str, Claim]:
 
 def overlapping(db: Reading, normalised: Sequence[str]) -> dict[str, list[Claim]]:
     """For each path, the open claims that have its name or share a file with it, expired ones included."""
+    one_file = len(normalised) == 1 and not overlap.is_wide(normalised[0])
+    rows = db.execute(_NEAR_FILE, {"key": paths.key(normalised[0])}) if one_file else db.execute(_PATHS)
+    every: dict[str, str] = {row.claim_key: row.file_path for row in rows}
+    wide = {key: path for key, path in every.items() if overlap.is_wide(path)}
     keys: dict[str, list[str]] = {}
     for path in normalised:
-        key = paths.key(path)
-        near = db.execute(_PATHS) if overlap.is_wide(path) else db.execute(_NEAR_FILE, {"key": key})
-        keys[path] = sorted(one for one, held in near if one == key or overlap.overlap(path, held))
+        rivals = every if overlap.is_wide(path) else wide
+        sharing = {key for key, held in rivals.items() if overlap.overlap(path, held)}
+        keys[path] = sorted(sharing | every.keys() & {paths.key(path)})
     wanted = list({key for found in keys.values() for key in found})
     claims = by_keys(db, wanted) if wanted else {}
     return {path: [claims[key] for key in found] for path, found in keys.items()}
@@ -108,6 +114,13 @@ def waiters(db: Reading) -> dict[str, list[str]]:
     for key, agent in db.execute(query.distinct().order_by(wait.since)):
         waiting[key].append(agent)
     return dict(waiting)
+
+
+def _filters(db: Reading, agent_id: str | None, include_expired: bool) -> Iterator[ColumnElement[bool]]:
+    if agent_id:
+        yield _row.agent_id.collate("NOCASE") == presence.resolve(db, agent_id)
+    if not include_expired:
+        yield _row.expires_at > int(db.now)
 
 
 def _claims(db: Reading, query: Select[Any], parameters: dict[str, Any] | None = None) -> list[Claim]:

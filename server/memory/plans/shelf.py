@@ -47,12 +47,17 @@ def live_path(plan_id: str) -> str:
 
 def entries(db: Reading) -> list[Entry]:
     """Every plan, in the order of creation."""
+    return list(newest_first(db))[::-1]
+
+
+def newest_first(db: Reading) -> Iterator[Entry]:
+    """Every plan, each read only when it is reached."""
     index = db.files.cached(INDEX, index_from_json) or {}
     live = {name[:-5] for name in db.files.names(FOLDER, ".json")} - {"index"}
     # A crash can fall between writing a plan and listing it.
     ids = [*index, *sorted(live - index.keys())]
-    found = (_entry(db, one, index.get(one), one in live) for one in ids if _is_file_name(one))
-    return [entry for entry in found if entry.id in index or (entry.plan and entry.plan.id == entry.id)]
+    found = (_entry(db, one, index.get(one), one in live) for one in reversed(ids) if _is_file_name(one))
+    return (entry for entry in found if entry.id in index or (entry.plan and entry.plan.id == entry.id))
 
 
 def get(db: Reading, plan_id: str) -> Entry:
@@ -68,16 +73,21 @@ def choose(db: Reading, plan_id: str | None, fitting: Collection[str], *, archiv
     """The named plan, else the caller's own latest, else the only active one."""
     if plan_id:
         return get(db, plan_id.strip())
-    found = [entry for entry in reversed(entries(db)) if archived or not entry.archived]
-    if damaged := next((entry for entry in found if entry.damage and not entry.archived), None):
-        raise Refused(
-            f"Pass planId: {damaged.path} is damaged ({damaged.damage}), and may be the one you mean."
-        )
-    plans = [(entry, entry.plan) for entry in found if entry.plan]
     own_ids = presence.own_ids(db)
-    own = [(entry, plan) for entry, plan in plans if (plan.author or "").casefold() in own_ids]
-    if own:
-        return next((entry for entry, plan in own if plan.status in fitting), own[0][0])
+    plans: list[tuple[Entry, Plan]] = []
+    for entry in newest_first(db):
+        if entry.damage and not entry.archived:
+            raise Refused(
+                f"Pass planId: {entry.path} is damaged ({entry.damage}), and may be the one you mean."
+            )
+        if not entry.plan or (entry.archived and not archived):
+            continue
+        if (entry.plan.author or "").casefold() in own_ids and entry.plan.status in fitting:
+            return entry
+        plans.append((entry, entry.plan))
+    # An agent that has finished its plan must not slide on to another's.
+    if own := next((entry for entry, plan in plans if (plan.author or "").casefold() in own_ids), None):
+        return own
     active = [entry for entry, plan in plans if plan.status == "active" and not entry.archived]
     candidates = active or [entry for entry, plan in plans if plan.status in fitting]
     if len(candidates) == 1:

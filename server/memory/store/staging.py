@@ -68,8 +68,13 @@ class StagedFiles(Files):
 
     def write_json(self, path: str, value: object, *, seen: str | None = None) -> None:
         """`write` for a JSON state file, whose last good copy is kept for `dokoro doctor --repair`."""
-        # A lone surrogate, which JavaScript can leave in a string, goes back as the escape it came as.
-        data = json.dumps(value, indent=2, ensure_ascii=False).encode(errors="backslashreplace")
+        import pydantic_core
+
+        try:
+            data = pydantic_core.to_json(value, indent=2)  # ten times as fast as `json`, when indenting
+        except pydantic_core.PydanticSerializationError:
+            # A lone surrogate, which JavaScript can leave in a string, goes back as the escape it came as.
+            data = json.dumps(value, indent=2, ensure_ascii=False).encode(errors="backslashreplace")
         self._stage(path, data, seen, last_good=data.decode())
 
     def delete(self, path: str, *, seen: str | None = None) -> None:

@@ -110,6 +110,10 @@ class Store:
             with files.applied():
                 connection.commit()
 
+    def has_writer(self) -> bool:
+        """Whether a write has come before, so that the next need not create or migrate anything."""
+        return self._writer is not None
+
     def revision(self) -> str:
         with self.read() as db:
             return schema.revision(sqlite.driver(db.connection))

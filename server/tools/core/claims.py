@@ -17,9 +17,11 @@ from dokoro.server.tools.tool import tool
 Paths = Annotated[list[str], MinLen(1), MaxLen(50)]
 
 _TABLE_BUDGET = 2000
+_LEAST_TABLE = 600
+_PAGE = 80
 
 
-@tool(who="agent_id")
+@tool(who="agent_id", quick=True)
 def dokoro_file_claim(
     db: Writing,
     paths: Paths,
@@ -51,7 +53,7 @@ def dokoro_file_claim(
     return Reply("\n".join(lines), {"claimed": False, "report": report})
 
 
-@tool(who="agent_id", idempotent=True)
+@tool(who="agent_id", idempotent=True, quick=True)
 def dokoro_file_release(
     db: Writing, paths: Paths | None = None, all: bool = False, root: str | None = None
 ) -> Reply:
@@ -78,7 +80,9 @@ def dokoro_claim_list(
     root: str | None = None,
 ) -> str | Reply:
     """List open file claims, or one agent's, with each holder's state: live, stale, unknown or crashed."""
-    claims = listing.open_claims(db, agent_id=agent_id, include_expired=include_expired)[offset:]
+    claims = listing.open_claims(
+        db, agent_id=agent_id, include_expired=include_expired, offset=offset, limit=_PAGE
+    )
     if not claims:
         return "(no open claims)"
     listed = [
@@ -93,16 +97,18 @@ def dokoro_claim_list(
         | _branch(claim)
         for claim in claims
     ]
-    count = replies.fitting([replies.compact(one) for one in listed], replies.BUDGET - _TABLE_BUDGET)
+    count = replies.fitting([replies.compact(one) for one in listed], replies.BUDGET - _LEAST_TABLE)
     rows = ["| path | agent | intent | expires_in_s | presence |", "| --- | --- | --- | --- | --- |"]
     for claim in claims[:count]:
         cells = (claim.path, claim.agent_id, claim.intent or "", str(claim.expires_in), claim.holder)
         rows.append(f"| {' | '.join(table_cell(cell) for cell in cells)} |")
-    table = replies.listing(rows, "", hint="they are in the JSON", budget=_TABLE_BUDGET)
-    if count == len(claims):
+    room = replies.BUDGET - replies.size(replies.compact(listed[:count]))
+    table = replies.listing(rows, "", hint="they are in the JSON", budget=max(room, _LEAST_TABLE))
+    end = offset + count
+    if not (cut := listing.count_open(db, agent_id=agent_id, include_expired=include_expired) - end):
         return Reply(table, {"claims": listed})
-    rest = f"({len(claims) - count} more claims were cut; pass offset {offset + count})"
-    return Reply(f"{table}\n{rest}", {"claims": listed[:count], "next_offset": offset + count})
+    rest = f"({cut} more claims were cut; pass offset {end})"
+    return Reply(f"{table}\n{rest}", {"claims": listed[:count], "next_offset": end})
 
 
 def _reported(outcome: taking.Outcome) -> dict[str, Any]:

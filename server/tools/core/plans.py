@@ -64,7 +64,7 @@ def dokoro_plan_validate(
 @tool()
 def dokoro_plan_status(db: Reading, planId: str | None = None, offset: Annotated[int, Ge(0)] = 0) -> str:
     """Show a plan's progress, items, blockers and notes."""
-    if not planId and not shelf.entries(db):
+    if not planId and not any(shelf.newest_first(db)):
         return "(no plans)"
     entry = shelf.choose(db, planId, STATUSES, archived=True)
     plan = entry.require()
@@ -87,7 +87,7 @@ def dokoro_plan_list(
 ) -> str:
     """List plans with their ids: live ones, newest first, then archived ones."""
     rows = []
-    for entry in sorted(shelf.entries(db)[::-1], key=lambda entry: entry.archived):
+    for entry in sorted(shelf.newest_first(db), key=lambda entry: entry.archived):
         plan = entry.plan
         if plan is None:
             fault = f"damaged: {entry.damage}" if entry.damage else "missing file"

@@ -11,7 +11,7 @@ from dokoro.server.tools.replies import listing
 from dokoro.server.tools.tool import tool
 
 
-@tool(who="agent_id")
+@tool(who="agent_id", quick=True)
 def dokoro_presence_ping(
     db: Writing,
     status: Literal["active", "idle", "away"] | None = None,
