@@ -1,0 +1,98 @@
+"""The log of every change to the graph. Its history, its tables and sync all derive from it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from sqlalchemy import Select, func, select
+
+from dokoro.models.tables.graph import graph_operations
+from dokoro.server.memory.store.transactions import Reading, Writing
+
+T = TypeVar("T")
+Kind = Literal["entity", "observation", "relation", "summary"]
+#: Subject, predicate and object.
+Triple = tuple[str, str, str]
+
+TICKS_A_SECOND = 1_000_000
+
+
+class Operation(NamedTuple):
+    """Adds or removes one element: the entity `subject`, its observation `object`, or a relation."""
+
+    kind: Kind
+    subject: str
+    predicate: str = ""
+    object: str = ""
+    removes: bool = False
+    #: When it was recorded, by its writer's clock.
+    at: float = 0
+    #: The valid time that it speaks of. By default that is from `at` on.
+    since: float | None = None
+    until: float | None = None
+    #: That the subject has no other object for this predicate meanwhile.
+    sole: bool = False
+    weight: float = 1.0
+    type: str = ""
+    #: An entity's description, or a summary's fields as JSON.
+    detail: str | None = None
+    source: str | None = None
+    agent: str | None = None
+    hlc: int = 0
+    #: Both are given when it is first published.
+    node: str | None = None
+    seq: int | None = None
+    id: int | None = None
+
+    @property
+    def triple(self) -> Triple:
+        return self.subject, self.predicate, self.object
+
+    @property
+    def rank(self) -> tuple[int, str, int]:
+        """Of two operations on one element, the one of greater rank wins."""
+        return self.hlc, self.node or "", self.seq or 0
+
+
+row = graph_operations.c
+EVERY = select(*(row[name] for name in Operation._fields))
+
+_LATEST = select(
+    select(func.max(row.hlc)).scalar_subquery(),
+    select(func.max(row.id)).scalar_subquery(),
+)
+_APPEND = graph_operations.insert()
+
+
+def load(db: Reading, query: Select[*tuple[Any, ...]], **parameters: object) -> list[Operation]:
+    """The operations of a query that narrows `EVERY`."""
+    return [Operation._make(found) for found in db.execute(query, parameters).all()]
+
+
+def latest(db: Reading) -> tuple[int, int]:
+    """The hybrid logical clock and the last id. Both are 0 while the log is empty."""
+    hlc, last_id = db.execute(_LATEST).one()
+    return hlc or 0, last_id or 0
+
+
+def present(db: Reading) -> float:
+    """Now, but never before a recorded change: a clock that runs behind must not hide one."""
+    return max(db.now, latest(db)[0] // 1000 / 1000)
+
+
+def timed(operations: Iterable[Operation], hlc: int) -> list[Operation]:
+    """The operations with rising readings of a hybrid logical clock that stood at `hlc`."""
+    return [one._replace(hlc=(hlc := max(hlc + 1, round(one.at * TICKS_A_SECOND)))) for one in operations]
+
+
+def append(db: Writing, operations: Iterable[Operation], last_id: int) -> list[Operation]:
+    """Put operations in the log, and return them with their ids."""
+    numbered = [one._replace(id=number) for number, one in enumerate(operations, last_id + 1)]
+    for chunk in chunks(numbered):
+        db.execute(_APPEND, [one._asdict() for one in chunk])
+    return numbered
+
+
+def chunks(items: Iterable[T], size: int = 2000) -> Iterator[Sequence[T]]:
+    """Parts that are small enough for one statement or one short transaction."""
+    whole = list(items)
+    return (whole[start : start + size] for start in range(0, len(whole), size))

@@ -1,0 +1,89 @@
+"""When an element holds: the fold of its operations.
+
+Each operation settles a span of valid time, and overrules those of lower rank within that span.
+So the result depends only on the set of operations, not on the order in which they arrived.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from math import inf
+from typing import NamedTuple
+
+from dokoro.server.memory import times
+from dokoro.server.memory.graph.operations import Operation, Triple
+
+
+class Window(NamedTuple):
+    """The span from `start` up to, but not including, `end`, which is infinite while it is open."""
+
+    start: float
+    end: float
+    #: The first and the last operation that stated it.
+    opened: Operation
+    stated: Operation
+
+    def holds(self, moment: float) -> bool:
+        return self.start <= moment < self.end
+
+
+def fold(history: Iterable[Operation], known_at: float = inf) -> list[Window]:
+    """One element's windows in the order of time, by the operations recorded up to `known_at`."""
+    windows: list[Window] = []
+    for one in sorted((one for one in history if one.at <= known_at), key=lambda one: one.rank):
+        start, end = one.at if one.since is None else one.since, inf if one.until is None else one.until
+        if start >= end:
+            continue
+        # Most operations concern the last window, so the search starts there.
+        later: list[Window] = []
+        met: list[Window] = []
+        while windows and windows[-1].end >= start:
+            (later if windows[-1].start > end else met).append(windows.pop())
+        if one.removes:
+            windows += [window._replace(end=start) for window in met if window.start < start]
+            windows += [window._replace(start=end) for window in met if window.end > end]
+        else:
+            opened = min([one, *(window.opened for window in met)], key=lambda first: first.rank)
+            start = min([start, *(window.start for window in met)])
+            windows.append(Window(start, max([end, *(window.end for window in met)]), opened, one))
+        windows += reversed(later)
+    return windows
+
+
+def of_relations(
+    operations: Iterable[Operation], sole: Iterable[Operation], known_at: float = inf
+) -> dict[Triple, list[Window]]:
+    """The windows of each relation among the operations. A `sole` one for another object removes it."""
+    rivals: dict[tuple[str, str], list[Operation]] = defaultdict(list)
+    for one in sole:
+        rivals[one.subject, one.predicate].append(one._replace(removes=True))
+    return {
+        triple: fold([*own, *(one for one in rivals.get(triple[:2], ()) if one.triple != triple)], known_at)
+        for triple, own in by_element(operations).items()
+    }
+
+
+def by_element(operations: Iterable[Operation]) -> dict[Triple, list[Operation]]:
+    """Operations of one kind, grouped."""
+    histories: dict[Triple, list[Operation]] = defaultdict(list)
+    for one in operations:
+        histories[one.triple].append(one)
+    return histories
+
+
+def standing(history: Iterable[Operation]) -> list[Operation]:
+    """The additions since an entity or observation was last removed. Empty if it is absent."""
+    additions: list[Operation] = []
+    for one in sorted(history, key=lambda one: one.rank):
+        if one.removes:
+            additions.clear()
+        else:
+            additions.append(one)
+    return additions
+
+
+def moment(text: str | None, now: float, name: str) -> float | None:
+    """A caller's `as_of` or `known_at`. Times are shown to the second, so a whole second means all of it."""
+    if not text:
+        return None
+    seconds = times.argument(text, now, name)
+    return seconds if seconds % 1 or "." in text else seconds + 0.9995
