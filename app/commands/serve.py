@@ -27,7 +27,7 @@ def run(args: Namespace) -> int:
     from dokoro.server.tools.service import Service
 
     location = locate(args.path, args.project)
-    service = Service(sets.load(sets.chosen(args.tools, location.store)), Store(location))
+    service = Service(sets.load(sets.chosen(args.tools, location.store)), Store(location, resident=True))
     gc.freeze()
     gc.enable()
 

@@ -10,6 +10,8 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
 
+from sqlalchemy import select
+
 from dokoro.server.memory import news, presence
 from dokoro.server.memory.actor import SYSTEM, Actor
 from dokoro.server.memory.claims import taking
@@ -20,6 +22,7 @@ from dokoro.server.memory.store.transactions import Writing
 from dokoro.server.memory.text import one_line
 
 _MAX_QUEUED = 10_000
+_ANY_NEWS = select(news.WAITING.exists() | taking.WAITS.exists())
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +38,8 @@ class Finished:
 
 def news_for(db: Writing) -> list[str]:
     """Everything the actor has yet to hear."""
+    if not db.execute(_ANY_NEWS, {"id": db.actor.id, "name": db.actor.name}).scalar():
+        return []
     if free := taking.freed(db):
         return [*news.take(db), one_line(f"Free to claim now: {', '.join(free)}.", 600)]
     return news.take(db)

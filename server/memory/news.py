@@ -11,7 +11,7 @@ from dokoro.server.memory.text import one_line
 _AT_ONCE = 8
 
 _row = news.c
-_WAITING = (
+WAITING = (
     select(_row.id, _row.message)
     .where((_row.agent_id == bindparam("id")) | (_row.agent_id == bindparam("name")))
     .order_by(_row.id)
@@ -33,12 +33,12 @@ def withdraw(db: Writing, topic: str) -> None:
 
 def waiting(db: Reading) -> list[str]:
     """What the actor will hear next."""
-    return [row.message for row in db.execute(_WAITING, {"id": db.actor.id, "name": db.actor.name})]
+    return [row.message for row in db.execute(WAITING, {"id": db.actor.id, "name": db.actor.name})]
 
 
 def take(db: Writing) -> list[str]:
     """The actor's oldest news, which it will not hear again."""
-    rows = db.execute(_WAITING, {"id": db.actor.id, "name": db.actor.name}).all()
+    rows = db.execute(WAITING, {"id": db.actor.id, "name": db.actor.name}).all()
     if rows:
         db.execute(news.delete().where(_row.id.in_([row.id for row in rows])))
     return [row.message for row in rows]

@@ -15,7 +15,7 @@ from dokoro.models.tables.coordination import (
     file_claims,
     news,
 )
-from dokoro.server.memory import servers
+from dokoro.server.memory import servers, times
 from dokoro.server.memory.actor import Actor, same_agent
 from dokoro.server.memory.errors import Invalid
 from dokoro.server.memory.store.store import Store
@@ -26,16 +26,19 @@ from dokoro.server.memory.times import DAY
 LIVE_SECONDS = 900
 MAX_ID_LENGTH = 200
 _FORGET_AFTER = 7 * DAY
+_CLOCK_SLACK = 60
 
 State = Literal["live", "stale", "unknown", "crashed"]
 
 _row = agent_presence.c
-_SPELLING = select(
-    func.coalesce(
-        select(agent_aliases.c.agent_id).where(agent_aliases.c.alias == bindparam("id")).scalar_subquery(),
-        select(_row.agent_id).where(_row.agent_id.collate("NOCASE") == bindparam("id")).scalar_subquery(),
-    )
+_KNOWN_AS = func.coalesce(
+    select(agent_aliases.c.agent_id).where(agent_aliases.c.alias == bindparam("id")).scalar_subquery(),
+    select(_row.agent_id).where(_row.agent_id.collate("NOCASE") == bindparam("id")).scalar_subquery(),
 )
+_SPELLING = select(_KNOWN_AS)
+_LAST_BEAT = select(
+    _row.last_heartbeat, _row.branch, _row.worktree, servers.is_attached(_row.agent_id)
+).where(_row.agent_id == bindparam("id"), _row.agent_id == _KNOWN_AS)
 _BEAT = agent_presence.update().where(_row.agent_id == bindparam("id"))
 
 
@@ -94,9 +97,17 @@ def looking(store: Store, actor: Actor) -> Iterator[Reading]:
 
 
 def heartbeat(db: Writing) -> None:
-    _settle_identity(db)
     actor = db.actor
     beat = {"last_heartbeat": int(db.now), "branch": actor.branch, "worktree": actor.worktree}
+    last = db.execute(_LAST_BEAT, {"id": actor.id, "server": actor.server_id}).first()
+    if last == (*beat.values(), True) and not actor.formerly:
+        return  # a burst of calls beats once a second
+    if last and (step := last.last_heartbeat - db.now) > _CLOCK_SLACK:
+        db.notices.append(
+            f"The clock has stepped back by {times.brief(step)}. Earlier leases last that much longer."
+        )
+    _settle_identity(db)
+    actor = db.actor
     if actor.formerly:
         rename(db, actor.formerly, actor.id)
     if not db.execute(_BEAT, {"id": actor.id} | beat).rowcount:

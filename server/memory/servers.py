@@ -8,9 +8,9 @@ import os
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, Any, Literal
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import ColumnElement, bindparam, exists, select
 from sqlalchemy.dialects.sqlite import insert
 
 from dokoro.models.tables.coordination import agent_servers
@@ -50,6 +50,11 @@ def is_running(db: Reading, agent_id: str) -> bool:
     return any(
         fate(db.root, one) == "running" for one in db.execute(_OF_AGENT, {"agent": agent_id}).scalars()
     )
+
+
+def is_attached(agent_id: ColumnElement[Any]) -> ColumnElement[bool]:
+    """In SQL: whether the agent in this column speaks through the server in the parameter `server`."""
+    return exists().where(_row.agent_id == agent_id, _row.server_id == bindparam("server"))
 
 
 def attach(db: Writing) -> None:

@@ -49,7 +49,7 @@ class Service:
         """Serve the store that the client's root points to, before the first call."""
         if location != self.store.location:
             self.stop()
-            self.store = Store(location)
+            self.store = Store(location, resident=True)
             self._aftercare = Aftercare(self.store)
             self.start()
 

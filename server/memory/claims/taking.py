@@ -29,7 +29,7 @@ _RENEW = (
 )
 _PURGE = file_claims.delete().where(func.coalesce(_row.released_at, _row.expires_at) < bindparam("before"))
 _WAIT = insert(claim_waits).on_conflict_do_nothing()
-_WAITS = select(_wait.path).where(_wait.agent_id == bindparam("agent")).distinct()
+WAITS = select(_wait.path).where(_wait.agent_id == bindparam("id")).distinct()
 _END_WAIT = claim_waits.delete().where(
     _wait.agent_id == bindparam("agent"), _wait.path.collate("NOCASE") == bindparam("wanted")
 )
@@ -106,7 +106,7 @@ def judge(db: Reading, normalised: Sequence[str], *, force: bool = False) -> lis
 
 def freed(db: Writing) -> list[str]:
     """Paths that the actor was refused and could claim now. Each is reported once."""
-    waited = db.execute(_WAITS, {"agent": db.actor.id}).scalars().all()
+    waited = db.execute(WAITS, {"id": db.actor.id}).scalars().all()
     free = [one.path for one in judge(db, waited) if one.status != "conflict"] if waited else []
     for path in free:
         db.execute(_END_WAIT, {"agent": db.actor.id, "wanted": path})

@@ -1,6 +1,8 @@
 """Which format a database has: migrating it for a writer, and standing in for a reader."""
 
 import sqlite3
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -56,6 +58,15 @@ def upgrade(connection: Connection, store: Path, found: str) -> Path | None:
         sqlite.copy(store / DATABASE, backup)
     migrations.upgrade(connection)
     return backup
+
+
+def upgrade_in_child(store: Path) -> None:
+    """Have another process try the migration. The caller must not hold the write lock."""
+    import subprocess
+
+    command = [sys.executable, "-P", "-m", f"{__package__}.migrator", str(store)]
+    with suppress(OSError):
+        subprocess.run(command, input=b"", capture_output=True, check=False)
 
 
 def add_stand_ins(connection: sqlite3.Connection) -> None:

@@ -90,8 +90,12 @@ def pragma(connection: sqlite3.Connection, name: str) -> int:
 def copy(source: Path, target: Path) -> None:
     """A consistent copy of a database that others may be writing."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    with closing(open_reader(source)) as original, closing(sqlite3.connect(target)) as duplicate:
-        original.backup(duplicate)
+    try:
+        with closing(open_reader(source)) as original, closing(sqlite3.connect(target)) as duplicate:
+            original.backup(duplicate)
+    except sqlite3.Error:
+        target.unlink(missing_ok=True)  # half a copy must not pass for a backup
+        raise
 
 
 @contextmanager

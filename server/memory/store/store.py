@@ -37,6 +37,7 @@ class Store:
     """One process's handle on a store, safe to share between threads. Making it touches nothing.
 
     A `passive` handle leaves no trace by reading, and a `read_only` one also refuses to write.
+    A `resident` one has a child process migrate, because Alembic would stay in memory: 10 MB.
     `clock` replaces the database's, for pictures and tests.
     """
 
@@ -46,6 +47,7 @@ class Store:
         *,
         passive: bool = False,
         read_only: bool = False,
+        resident: bool = False,
         clock: Callable[[], float] | None = None,
     ) -> None:
         self.location = location
@@ -57,6 +59,7 @@ class Store:
         #: Set to make writers stop waiting for the lock.
         self.closing = threading.Event()
         self._passive = passive or read_only
+        self._migrates_apart = resident
         self._clock = clock
         self._parsed: ParseCache = {}
         self._read_engine = sqlite.engine(
@@ -194,14 +197,23 @@ class Store:
             with suppress(Busy), sqlite.plain_errors(self.root):
                 connection = self._open_writer()
                 while (found := self._begin(connection)) != HEAD:
-                    self.backup = schema.upgrade(connection, self.root, found)
-                    connection.commit()
+                    self._migrate(connection, found)
                 return connection
         except BaseException:
             self._unlock()
             raise
         self._unlock()
         return None
+
+    def _migrate(self, connection: Connection, found: str) -> None:
+        if self._migrates_apart:
+            # Only once: if the child fails, migrating here names the cause.
+            self._migrates_apart = False
+            connection.rollback()
+            schema.upgrade_in_child(self.root)
+        else:
+            self.backup = schema.upgrade(connection, self.root, found)
+            connection.commit()
 
     def _begin(self, connection: Connection) -> str:
         raw = sqlite.driver(connection)
