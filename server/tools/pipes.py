@@ -8,18 +8,21 @@ import threading
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from dokoro.server.tools.mending import parsable
 
 _QUIET_EXIT = 1.6
+_CHUNK = 65_536
 
 
 class Wire:
     """Stdin and stdout, moved aside so that a stray `print` or child process cannot touch them."""
 
     def __init__(self) -> None:
-        self._input = os.fdopen(os.dup(0), "rb")
+        self._input = os.dup(0)
+        self._unfinished = bytearray()
         self._output = os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
@@ -34,9 +37,7 @@ class Wire:
 
     async def __aiter__(self) -> AsyncIterator[str]:
         """Lines until the input ends, and then nothing for as long as replies are still to come."""
-        loop = asyncio.get_running_loop()
-        # A daemon thread, because a blocked read cannot be cancelled and must not hold up the exit.
-        threading.Thread(target=self._pump, args=(loop,), daemon=True).start()
+        self._listen(asyncio.get_running_loop())
         while line := await self._lines.get():
             if line.strip():
                 text = parsable(line.decode("utf-8-sig", errors="replace"))
@@ -63,12 +64,38 @@ class Wire:
     async def flush(self) -> None:
         """`write` has flushed."""
 
-    def _pump(self, loop: asyncio.AbstractEventLoop) -> None:
-        with suppress(OSError, RuntimeError):
-            for line in self._input:
-                loop.call_soon_threadsafe(self._lines.put_nowait, line)
-        with suppress(RuntimeError):
-            loop.call_soon_threadsafe(self.end)
+    def _listen(self, loop: asyncio.AbstractEventLoop) -> None:
+        def readable() -> None:
+            self._take(chunk := self._read())
+            if not chunk:
+                loop.remove_reader(self._input)
+
+        def pump() -> None:
+            with suppress(RuntimeError):
+                for chunk in chain(iter(self._read, b""), [b""]):
+                    loop.call_soon_threadsafe(self._take, chunk)
+
+        try:
+            loop.add_reader(self._input, readable)
+        except (NotImplementedError, OSError):
+            # Windows, or a plain file. A daemon, because a blocked read must not hold up the exit.
+            threading.Thread(target=pump, daemon=True).start()
+
+    def _read(self) -> bytes:
+        try:
+            return os.read(self._input, _CHUNK)
+        except OSError:
+            return b""
+
+    def _take(self, chunk: bytes) -> None:
+        """Queue the lines that this chunk completes. An empty chunk is the end of the input."""
+        *ends, rest = (chunk or b"\n").split(b"\n")
+        for end in ends:
+            self._lines.put_nowait(bytes(self._unfinished) + end + b"\n")
+            self._unfinished.clear()
+        self._unfinished += rest
+        if not chunk:
+            self.end()
 
     def _note(self, text: str, *, incoming: bool) -> None:
         with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):

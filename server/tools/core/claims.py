@@ -9,7 +9,7 @@ from dokoro.server.memory.claims.listing import Claim
 from dokoro.server.memory.claims.paths import key
 from dokoro.server.memory.errors import Invalid
 from dokoro.server.memory.store.transactions import Reading, Writing
-from dokoro.server.memory.text import one_line, plural, table_cell
+from dokoro.server.memory.text import one_line, plural, size, table_cell
 from dokoro.server.tools import replies
 from dokoro.server.tools.replies import Reply
 from dokoro.server.tools.tool import tool
@@ -102,7 +102,7 @@ def dokoro_claim_list(
     for claim in claims[:count]:
         cells = (claim.path, claim.agent_id, claim.intent or "", str(claim.expires_in), claim.holder)
         rows.append(f"| {' | '.join(table_cell(cell) for cell in cells)} |")
-    room = replies.BUDGET - replies.size(replies.compact(listed[:count]))
+    room = replies.BUDGET - size(replies.compact(listed[:count]))
     table = replies.listing(rows, "", hint="they are in the JSON", budget=max(room, _LEAST_TABLE))
     end = offset + count
     if not (cut := listing.count_open(db, agent_id=agent_id, include_expired=include_expired) - end):
