@@ -1,9 +1,59 @@
+"""`dokoro search`"""
+
+import json
+import sys
 from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from dokoro.app import stores
+from dokoro.server.memory import times
+from dokoro.server.memory.errors import Invalid
+from dokoro.server.memory.recall import lines, search
+from dokoro.server.memory.recall.memories import LAYERS, Scope, kinds_of
+from dokoro.server.memory.text import printable
+
+_CHARACTERS = 400
 
 
 def configure(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument("query", nargs="+", help="a question or some words")
+    layers = f"{', '.join(LAYERS)}, or a kind such as summary; may be repeated"
+    parser.add_argument("--layer", action="append", default=[], help=layers)
+    parser.add_argument("--agent", help="only what this agent wrote")
+    parser.add_argument("--since", metavar="TIME", help="only from this date or age on, such as 3d")
+    parser.add_argument("--until", metavar="TIME", help="only up to this date or age")
+    parser.add_argument("--history", action="store_true", help="no fading, and include retired memories")
+    parser.add_argument("--limit", type=int, default=10, help="how many hits (default: 10)")
+    parser.add_argument("--json", action="store_true", help="print the hits as a JSON array")
 
 
 def run(args: Namespace) -> int:
-    raise NotImplementedError
+    if args.limit < 1:
+        raise Invalid("--limit must be 1 or more.")
+    with stores.existing(args) as store:
+        period = search.period(store, args.since, args.until)
+        scope = Scope(kinds_of(args.layer), args.agent, None, *period)
+        results = search.search(store, " ".join(args.query), scope, limit=args.limit, history=args.history)
+    if args.json:
+        print(json.dumps([_record(hit) for hit in results.hits], indent=2))
+    else:
+        print("\n\n".join(lines.found(hit, _CHARACTERS) for hit in results.hits) or lines.NOTHING)
+    for note in results.notes:
+        print(printable(note), file=sys.stderr)
+    return 0
+
+
+def _record(hit: search.Hit) -> dict[str, Any]:
+    memory = hit.memory
+    plain = ("id", "kind", "layer", "title", "agent", "session", "version")
+    return {name: getattr(memory, name) for name in plain} | {
+        "date": times.iso(memory.at or 0),
+        "source": memory.place(*hit.span(_CHARACTERS)),
+        "excerpt": hit.excerpt(_CHARACTERS),
+        "match": hit.tier,
+        "relevance": round(hit.relevance, 4),
+        "weight": round(hit.weight, 4),
+        "pinned": hit.marks.pinned,
+        "retired": hit.marks.retired,
+        "links": hit.links,
+    }

@@ -45,8 +45,13 @@ def open_writer(path: Path) -> sqlite3.Connection:
 def open_reader(path: Path, *, immutable: bool = False) -> sqlite3.Connection:
     """A connection that cannot write. An absent database reads as an empty one."""
     if not path.exists():
-        return _connect("file::memory:", timeout=0)
+        return open_scratch()
     return _connect(f"{path.as_uri()}?mode=ro&immutable={immutable:d}", timeout=_READ_TIMEOUT)
+
+
+def open_scratch() -> sqlite3.Connection:
+    """An empty database in memory."""
+    return _connect("file::memory:", timeout=0)
 
 
 def _connect(uri: str, timeout: float) -> sqlite3.Connection:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
@@ -23,6 +24,8 @@ from dokoro.server.memory.store.staging import StagedFiles
 from dokoro.server.memory.store.transactions import Reading, Writing
 
 LOCK_TIMEOUT = Setting("lock_timeout", 20.0, "Seconds that a write waits for another writer.")
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -58,8 +61,8 @@ class Store:
         self.backup: Path | None = None
         #: Set to make writers stop waiting for the lock.
         self.closing = threading.Event()
-        self._passive = passive or read_only
         self._migrates_apart = resident
+        self.passive = passive or read_only
         self._clock = clock
         self._parsed: ParseCache = {}
         self._read_engine = sqlite.engine(
@@ -72,6 +75,7 @@ class Store:
         self._writer: Connection | None = None
         self._writer_opened_on: sqlite.FileVersion = ()
         self._writing = threading.Lock()
+        self._companions: dict[object, Any] = {}
 
     @property
     def database(self) -> Path:
@@ -130,7 +134,14 @@ class Store:
             commits = sqlite.pragma(sqlite.driver(watcher.connection), "data_version")
             return watcher.opened_on, watcher.schema_version, commits
 
+    def companion(self, make: Callable[["Store"], T]) -> T:
+        """This handle's one `make(store)`, such as a cache. It has a `close`, called with the handle's."""
+        found: T = self._companions.get(make) or self._companions.setdefault(make, make(self))
+        return found
+
     def close(self) -> None:
+        while self._companions:
+            self._companions.popitem()[1].close()
         with self._watching:
             readers = [*self._idle, *filter(None, [self._watcher])]
             self._idle, self._watcher = [], None
@@ -146,7 +157,7 @@ class Store:
 
     def _at_rest(self) -> bool:
         """Whether to read without SQLite's locks, which would need its two side files to be created."""
-        traceless = self._passive or not os.access(self.database.parent, os.W_OK)
+        traceless = self.passive or not os.access(self.database.parent, os.W_OK)
         return traceless and not sqlite.has_log(self.database)
 
     def _refreshed(self, reader: _Reader | None) -> _Reader:

@@ -1,0 +1,51 @@
+"""What recall cannot derive. The index itself is a file of its own."""
+
+from sqlalchemy import Boolean, Column, Float, Integer, Table, Text, UniqueConstraint, text
+
+from dokoro.models.tables import AgentId, metadata
+
+# The last thousand changes to rows that hold memories. Triggers write it, so no writer can forget to.
+recall_changes = Table(
+    "recall_changes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    # Tells this change from the one with its id in a restored database.
+    Column("token", Integer, nullable=False, server_default=text("(random())")),
+    Column("source", Text, nullable=False),
+    Column("key", Text),
+)
+
+recall_marks = Table(
+    "recall_marks",
+    metadata,
+    Column("memory_id", Text, primary_key=True),
+    Column("version", Text, nullable=False, index=True),
+    Column("pinned", Boolean, nullable=False),
+    Column("retired", Boolean, nullable=False),
+    Column("reinforced_at", Float),
+)
+
+recall_feedback = Table(
+    "recall_feedback",
+    metadata,
+    Column("event_id", Text, primary_key=True),
+    Column("memory_id", Text, nullable=False),
+    Column("version", Text, nullable=False),
+    Column("mark", Text, nullable=False),
+    Column("agent_id", AgentId, nullable=False),
+    Column("at", Float, nullable=False),
+)
+
+recall_links = Table(
+    "recall_links",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("one_id", Text, nullable=False),
+    Column("one_version", Text, nullable=False),
+    Column("other_id", Text, nullable=False, index=True),
+    Column("other_version", Text, nullable=False),
+    Column("score", Float, nullable=False),
+    Column("status", Text, nullable=False, index=True),
+    Column("at", Float, nullable=False),
+    UniqueConstraint("one_id", "other_id"),
+)

@@ -1,0 +1,184 @@
+"""Markdown and YAML files as memories: their kind, their date, and the units of a library file."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Any
+
+from dokoro.server.memory import markdown, times
+from dokoro.server.memory.recall import dates
+from dokoro.server.memory.recall.memories import Memory, version_of
+from dokoro.server.memory.text import one_line
+
+_EXPERIENCE = re.compile(r"session|episod|event|diary|journal|daily|weekly|meeting|log$|experience$")
+_PROTECTED = re.compile(r"fact|knowledge|lesson|note|task|todo|promise|commitment|decision|research|plan|prd")
+_DATE_KEYS = ("date", "occurred_at", "timestamp", "created", "created_at", "session_start")
+_HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
+_FENCE = re.compile(r" {0,3}(```|~~~)")
+
+
+def whole(path: str, text: str, kind: str) -> Memory:
+    """A Markdown file as one memory, of this kind unless its front matter knows better."""
+    found, body = markdown.parse(text)
+    fields = _lowered(found)
+    body = body.lstrip("\n")
+    name = PurePosixPath(path).stem
+    heading = next((title for _, _, title in _headings(body)), name)
+    title = one_line(_text(fields, "title") or heading, 120)
+    declared = _declared(fields)
+    if kind == "dump" and "plan_id" in fields:
+        kind = "plan"
+    elif kind == "document" and (declared == "research" or path.lower().startswith("research/")):
+        kind = "research"
+    at = _date(fields, name, title)
+    ordinary = kind in ("dump", "week", "log") or (kind in ("document", "library") and at is not None)
+    if path.lower().startswith("decisions/"):
+        ordinary = False
+    session = re.search(r'^session_id: *"?([^"\n]+)', text, re.MULTILINE)
+    return Memory(
+        f"file:{path}",
+        kind,
+        title,
+        body.rstrip(),
+        at=at,
+        agent=_text(fields, "agent_id", "author") or None,
+        session=session[1].strip() if session else None,
+        fades=_fades(declared, ordinary),
+        keywords=" ".join([name, "" if title in body else title, *_leaves(fields.get("tags"))]),
+        details={"type": declared} if declared else {},
+        path=path,
+        line=text.count("\n", 0, len(text) - len(body)) + 1,
+        version=version_of(text),
+    )
+
+
+def units(path: str, text: str) -> Iterator[Memory]:
+    """A library file, split at its Markdown headings or its YAML entries. All share the file's version."""
+    is_markdown = path.lower().endswith((".md", ".markdown"))
+    file = whole(path, text, "library") if is_markdown else _whole_yaml(path, text)
+    starts = list(_sections(file.text) if is_markdown else _entries(file.text))
+    if not starts or starts[0][0] > 0:
+        starts.insert(0, (0, [], {}))
+    lines = file.text.split("\n")
+    seen: Counter[str] = Counter()
+    ends = [start for start, _, _ in starts[1:]]
+    for (start, trail, fields), end in zip(starts, [*ends, len(lines)], strict=True):
+        body = "\n".join(lines[start:end]).rstrip()
+        # A heading over nothing but subheadings lives on in their trails.
+        if not body.strip("-\n ") or (end < len(lines) and _HEADING.fullmatch(body)):
+            continue
+        title = one_line(trail[-1], 120) if trail else file.title
+        anchor = re.sub(r"\W+", "-", title.casefold()).strip("-")[:40] if trail else ""
+        seen[anchor] += 1
+        anchor += f"~{seen[anchor]}" if seen[anchor] > 1 else ""
+        at = _date(fields, *reversed(trail))
+        declared = _declared(fields) or file.details.get("type", "")
+        yield replace(
+            file,
+            id=f"library:{path}{anchor and '#'}{anchor}",
+            title=title,
+            text=body,
+            at=at or file.at,
+            fades=_fades(declared, bool(at or file.at)),
+            keywords=" ".join([file.keywords, *trail[:-1]]),
+            line=(file.line or 1) + start,
+        )
+
+
+Start = tuple[int, list[str], Mapping[str, Any]]
+"""Where a unit starts: its line from 0, the titles down to its own, and its metadata."""
+
+
+def _headings(text: str) -> Iterator[tuple[int, int, str]]:
+    fence = None
+    for number, line in enumerate(text.split("\n")):
+        if mark := _FENCE.match(line):
+            fence = None if fence == mark[1] else fence or mark[1]
+        elif not fence and (heading := _HEADING.match(line)):
+            yield number, len(heading[1]), heading[2].strip()
+
+
+def _sections(text: str) -> Iterator[Start]:
+    trail: dict[int, str] = {}
+    for number, level, title in _headings(text):
+        trail = {above: name for above, name in trail.items() if above < level} | {level: title[:200]}
+        yield number, list(trail.values()), {}
+
+
+def _whole_yaml(path: str, text: str) -> Memory:
+    name = PurePosixPath(path).stem
+    fields = _lowered(dict(re.findall(r"""^(\w+): *["']?([^"'\n]+)""", text, re.MULTILINE)))
+    title = one_line(_text(fields, "title") or name, 120)
+    details = {"type": _declared(fields)}
+    at = _date(fields, name, title)
+    return Memory("", "library", title, text, at=at, keywords=name, details=details, path=path, line=1)
+
+
+def _entries(text: str) -> Iterator[Start]:
+    """The items of a top-level list, and the top-level keys or the records that they list."""
+    import yaml
+
+    def entry(node: Any, line: int, trail: list[str]) -> Start:
+        pairs = node.value if isinstance(node, yaml.MappingNode) else []
+        scalars = (pair for pair in pairs if all(isinstance(one, yaml.ScalarNode) for one in pair))
+        fields = _lowered({key.value: value.value for key, value in scalars})
+        return line, [*trail, *filter(None, [_text(fields, "title", "name", "id")[:200]])], fields
+
+    def records(node: Any) -> list[Any]:
+        items = node.value if isinstance(node, yaml.SequenceNode) else []
+        return [item for item in items if isinstance(item, yaml.MappingNode)]
+
+    found: list[Start] = []
+    try:
+        for root in yaml.compose_all(text, yaml.BaseLoader):
+            found += (entry(item, item.start_mark.line, []) for item in records(root))
+            pairs = root.value if isinstance(root, yaml.MappingNode) else []
+            nested = [pair for pair in pairs if isinstance(pair[1], yaml.MappingNode) or records(pair[1])]
+            if pairs and not nested:
+                found.append(entry(root, root.start_mark.line, []))
+            for key, value in nested:
+                trail = [key.value[:200]] if isinstance(key.value, str) else []
+                first, *rest = records(value) or [value]
+                found.append(entry(first, key.start_mark.line, trail))
+                found += (entry(item, item.start_mark.line, trail) for item in rest)
+    except (yaml.YAMLError, RecursionError):
+        return  # Its words can still be found, in one unit.
+    # Flow style puts several entries on a line, and an alias points backwards.
+    last = -1
+    for start in found:
+        if start[0] > last:
+            last = start[0]
+            yield start
+
+
+def _fades(declared: str, otherwise: bool) -> bool:
+    return not _PROTECTED.search(declared) and (otherwise or bool(_EXPERIENCE.search(declared)))
+
+
+def _date(fields: Mapping[str, Any], *names: str) -> float | None:
+    """From the metadata, else from a name or title. Never from the file's own time."""
+    explicit = (times.stored(_text(fields, key)) for key in _DATE_KEYS)
+    return next(filter(None, explicit), None) or next(filter(None, map(dates.first_day, names)), None)
+
+
+def _declared(fields: Mapping[str, Any]) -> str:
+    tags = fields.get("tags")
+    tagged = _text(_lowered(tags), "type") if isinstance(tags, dict) else ""
+    return one_line(_text(fields, "kind", "doctype", "type") or tagged, 40).lower()
+
+
+def _lowered(fields: Mapping[Any, Any]) -> dict[str, Any]:
+    return {str(key).strip().lower(): value for key, value in fields.items()}
+
+
+def _text(fields: Mapping[str, Any], *keys: str) -> str:
+    return next((fields[key].strip() for key in keys if isinstance(fields.get(key), str)), "")
+
+
+def _leaves(value: object) -> list[str]:
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return [leaf for item in items for leaf in _leaves(item)]
+    return [str(value)] if value else []

@@ -1,0 +1,229 @@
+"""The index, brought up to date by whoever is about to use it.
+
+It is a file beside the database, so that no writer of the store holds it up. What cannot go there is laid
+over it in this process's memory: private sources, and everything while the file is busy or not to be touched.
+"""
+
+import logging
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import chain
+
+from dokoro.migrations import HEAD
+from dokoro.server.memory.errors import Damaged, Unavailable
+from dokoro.server.memory.recall.catalog import Catalog, Entry
+from dokoro.server.memory.recall.changes import Change, FileWatcher, RowWatcher
+from dokoro.server.memory.recall.memories import EVERYTHING, Memory, Scope
+from dokoro.server.memory.store import sqlite
+from dokoro.server.memory.store.store import Store
+
+# The number is the format's. A release that tokenises differently builds a file of its own.
+FOLDER = ".dokoro/index"
+FILE = f"{FOLDER}/recall-1.sqlite"
+
+_PATIENCE_MS = 100
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """The whole index at one moment."""
+
+    catalogs: list[Catalog]
+    #: What could not be read, and so cannot be found.
+    problems: list[str]
+
+    def having(self, column: str, keys: list[str], scope: Scope = EVERYTHING) -> list[Entry]:
+        return [entry for one in self.catalogs for entry in one.having(column, keys, scope)]
+
+    def newest(self, scope: Scope, limit: int) -> list[Entry]:
+        entries = (entry for one in self.catalogs for entry in one.newest(scope, limit))
+        return sorted(entries, key=lambda entry: -(entry.memory.at or 0))[:limit]
+
+    def resolve(self, memory_id: str, version: str | None = None) -> Memory | None:
+        """The memory with this id or, if there is none, the one that it became when its file moved."""
+        if found := self.having("id", [memory_id]):
+            return found[0].memory
+        same = (entry.memory for entry in self.having("version", [version] if version else []))
+        return next((memory for memory in same if memory.could_have_been(memory_id)), None)
+
+
+class Index:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._path = store.root / FILE
+        self._lock = threading.RLock()
+        self._disk: Catalog | None = None
+        self._opened_on: object = None
+        self._overlay = Catalog(sqlite.open_scratch())
+        self._start_over()
+
+    @contextmanager
+    def view(self, *, thorough: bool = False) -> Iterator[View]:
+        """It knows every write that was acknowledged before. Other threads wait, so do not linger."""
+        with self._lock, ExitStack() as stack:
+            try:
+                self._refresh(thorough)
+                if self._disk:
+                    self._disk.connection.execute("BEGIN")
+                    stack.callback(self._disk.connection.rollback)
+                catalogs = [*filter(None, [self._disk]), self._overlay]
+                problems = [problem for one in catalogs for problem in one.problems()]
+                problems += (f"the library folder {name} does not exist" for name in self._files.missing)
+                yield View(catalogs, problems)
+            except sqlite3.DatabaseError as error:
+                stack.close()
+                self._discard(error)
+                raise Unavailable(
+                    f"The search index failed ({error}) and will be rebuilt. Try again."
+                ) from error
+
+    @contextmanager
+    def writable(self, catalog: Catalog) -> Iterator[Catalog | None]:
+        """A catalog of an earlier view in a write transaction. None if it cannot be written now."""
+        with self._lock, ExitStack() as stack:
+            usable = catalog is self._overlay or (catalog is self._disk and not self._store.passive)
+            yield catalog if usable and _begin(stack, catalog) else None
+
+    def rebuild(self) -> None:
+        """Forget all but when each memory was first seen, and index everything again."""
+        with self._lock:
+            self._refresh()
+            with ExitStack() as stack:
+                if not (self._disk and _begin(stack, self._disk)):
+                    raise Unavailable(f"{FILE} is in use or read-only. Try again in a moment.")
+                for origin in self._disk.origins():
+                    self._disk.drop(origin)
+                self._disk.connection.execute("DELETE FROM vectors")
+            self._start_over()
+
+    def close(self) -> None:
+        # A build in another thread must not keep the process from leaving.
+        if self._lock.acquire(timeout=0.2):
+            self._close_disk()
+            self._overlay.connection.close()
+            self._lock.release()
+
+    def _start_over(self) -> None:
+        self._overlay.connection.close()
+        self._overlay = Catalog(sqlite.open_scratch())
+        with self._overlay.writing():
+            self._rows, self._files = RowWatcher(), FileWatcher()
+        #: Whether the overlay holds what belongs in the file.
+        self._behind = False
+
+    def _refresh(self, thorough: bool = False) -> None:
+        persistent = not self._store.passive and self._store.revision() == HEAD
+        self._open_disk(persistent)
+        with self._store.read() as db:
+            files_current = not thorough and self._files.is_current(db)
+            current = self._rows.is_current(db, self._store.version) and files_current
+        if current and not (persistent and self._behind):
+            return
+        try:
+            with ExitStack() as stack:
+                # The lock comes before the snapshot, so that nobody writes an older state over a newer.
+                locked = persistent and self._disk is not None and _begin(stack, self._disk)
+                if locked and self._behind:
+                    self._start_over()
+                    files_current = False
+                self._catch_up(self._disk if locked else None, files=not files_current)
+        except sqlite3.DatabaseError as error:
+            self._discard(error)
+            self._catch_up(None, files=True)
+        except BaseException:
+            self._start_over()
+            raise
+
+    def _catch_up(self, disk: Catalog | None, *, files: bool) -> None:
+        shrunk: set[Catalog] = set()
+        with self._store.read() as db, self._overlay.writing():
+            rows = self._rows.changes(db, self._known)
+            for change in chain(rows, self._files.changes(db, self._known) if files else ()):
+                target = disk if disk and not change.private else self._overlay
+                self._behind |= not (disk or change.private)
+                if target is disk:
+                    self._overlay.drop(change.origin)
+                if self._apply(target, change, db.now):
+                    shrunk.add(target)
+            for catalog in shrunk:
+                catalog.tidy()
+        if self._disk:
+            self._disk.hidden = list(self._disk.stamps("", self._overlay.origins()))
+
+    def _apply(self, target: Catalog, change: Change, now: float) -> bool:
+        if change.stamp is None and target is self._disk:
+            return target.drop(change.origin)
+        try:
+            memories = list(change.load())
+        except Damaged as error:
+            return target.put(change.origin, change.stamp, [], f"{error.path}: {error.cause}")
+        for number, memory in enumerate(memories):
+            if memory.at is None:
+                seen = (one.first_seen(memory) for one in (self._disk, self._overlay) if one)
+                memories[number] = target.dated(memory, next(filter(None, seen), now))
+        return target.put(change.origin, change.stamp, memories)
+
+    def _known(self, group: str, origins: list[str] | None) -> dict[str, str]:
+        stamps = self._disk.stamps(group, origins) if self._disk else {}
+        stamps |= self._overlay.stamps(group, origins)
+        return {origin: stamp for origin, stamp in stamps.items() if stamp}
+
+    def _open_disk(self, persistent: bool) -> None:
+        # Without a log beside it, the file is read without SQLite's locks, which would leave side files.
+        at_rest = not persistent and not sqlite.has_log(self._path)
+        if (persistent, sqlite.file_version(self._path, contents=at_rest)) == self._opened_on:
+            return
+        self._close_disk()
+        self._start_over()
+        try:
+            if persistent:
+                self._path.parent.mkdir(exist_ok=True)
+                self._disk = Catalog(sqlite.open_writer(self._path))
+                self._disk.connection.execute(f"PRAGMA busy_timeout={_PATIENCE_MS}")
+                if not self._disk.is_laid_out:
+                    with self._disk.writing():
+                        pass
+            else:
+                self._disk = Catalog(sqlite.open_reader(self._path, immutable=at_rest))
+                if not self._disk.is_laid_out:
+                    self._close_disk()
+        except (OSError, sqlite3.DatabaseError) as error:
+            self._discard(error)
+        if self._disk or not persistent:
+            self._opened_on = (persistent, sqlite.file_version(self._path, contents=at_rest))
+
+    def _discard(self, error: Exception) -> None:
+        """Go on without the file. A damaged one is removed, and the next search builds another."""
+        log.debug("%s is not used: %s", FILE, error)
+        self._close_disk()
+        self._start_over()
+        damaged = getattr(error, "sqlite_errorcode", 0) & 255 in (
+            sqlite3.SQLITE_CORRUPT,
+            sqlite3.SQLITE_NOTADB,
+        )
+        for suffix in ("-wal", "-shm", "") if damaged and not self._store.passive else ():
+            with suppress(OSError):
+                self._path.with_name(self._path.name + suffix).unlink()
+
+    def _close_disk(self) -> None:
+        if self._disk:
+            self._disk.connection.close()
+        self._disk = self._opened_on = None
+
+
+def _begin(stack: ExitStack, catalog: Catalog) -> bool:
+    try:
+        stack.enter_context(catalog.writing())
+    except sqlite3.OperationalError:
+        return False
+    return True
+
+
+def view(store: Store, *, thorough: bool = False) -> AbstractContextManager[View]:
+    """`thorough` looks at every file even in a big store."""
+    return store.companion(Index).view(thorough=thorough)

@@ -1,0 +1,73 @@
+"""Hits as text, for a tool's reply and the command line."""
+
+from collections.abc import Callable, Sequence
+
+from dokoro.server.memory import times
+from dokoro.server.memory.recall.marks import Marked
+from dokoro.server.memory.recall.search import Hit
+from dokoro.server.memory.text import one_line, printable
+
+NOTHING = "(no matching memories)"
+
+Form = Callable[[Hit, int], str]
+"""A hit as text, with at most so many characters of its own."""
+
+
+def heading(one: Marked, place: str | None) -> str:
+    """`<id> [<kind>] <date> by <agent> <file>:<lines> version=<version> (pinned)`"""
+    memory = one.memory
+    parts = (
+        f"{memory.id} [{memory.kind}] {times.iso(memory.at or 0)[:10]}",
+        memory.agent and f"by {one_line(memory.agent, 60)}",
+        place,
+        f"version={memory.version}",
+        one.marks.pinned and "(pinned)",
+        one.marks.retired and "(retired)",
+    )
+    return " ".join(part for part in parts if part)
+
+
+def found(hit: Hit, characters: int) -> str:
+    if not characters:
+        return hit.memory.id
+    faded = f" weight={hit.weight:.2f}" if hit.weight < 0.995 else ""
+    lines = [f"{heading(hit, hit.memory.place(*hit.span(characters)))} match={hit.tier}{faded}"]
+    excerpt = hit.excerpt(characters)
+    if (
+        hit.memory.kind not in ("summary", "handoff", "shared", "question", "note")
+        and hit.memory.title not in excerpt
+    ):
+        lines.append(hit.memory.title)
+    return _indented([*lines, excerpt, _links(hit)])
+
+
+def session(hit: Hit, characters: int) -> str:
+    """The line format that callers of `dokoro_session_recall` parse."""
+    memory = hit.memory
+    model, messages = memory.details.get("model", memory.kind), memory.details.get("messages")
+    name = one_line(memory.session or memory.id.rpartition("/")[2].removesuffix(".md"), 200)
+    head = f"[{times.iso(memory.at or 0)}] session={name} model={one_line(model, 80)}"
+    head += f" msgs={'null' if messages is None else messages}"
+    cut = f"(dokoro_read {memory.id})" * (len(memory.text) > characters)
+    return _indented([head, hit.excerpt(characters), cut, _links(hit)] if characters else [head, memory.id])
+
+
+def fitted(hits: Sequence[Hit], form: Form, budget: int, longest: int) -> list[str]:
+    """Every hit, with the long ones cut alike until all fit in `budget` bytes."""
+    characters = longest
+    while True:
+        entries = [form(hit, characters) for hit in hits]
+        size = sum(len(entry.encode(errors="replace")) + 2 for entry in entries)
+        if size <= budget or not characters:
+            return entries
+        characters = int(characters * min(0.85, budget / size)) if characters > 20 else 0
+
+
+def _links(hit: Hit) -> str:
+    return f"Linked: {', '.join(hit.links[:5])}" * bool(hit.links)
+
+
+def _indented(parts: Sequence[str]) -> str:
+    """Indented and without blank lines, so that stored text cannot pass for another hit."""
+    lines = (line.rstrip() for part in parts for line in printable(part).splitlines())
+    return "\n  ".join(filter(None, lines))

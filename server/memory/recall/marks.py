@@ -1,0 +1,129 @@
+"""What agents and the human say of a memory: that it helped, that it must not fade, that it is retired."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Literal
+
+from sqlalchemy import bindparam, select
+
+from dokoro.models.tables.recall import recall_feedback, recall_marks
+from dokoro.server.memory.errors import Changed, Refused
+from dokoro.server.memory.recall.index import View
+from dokoro.server.memory.recall.memories import Memory
+from dokoro.server.memory.store.transactions import Reading, Writing
+from dokoro.server.memory.text import one_line
+from dokoro.server.memory.times import DAY
+
+Mark = Literal["helpful", "not_helpful", "pin", "unpin", "retire", "restore"]
+
+_DONE = {"pin": "pinned", "unpin": "unpinned", "retire": "retired", "restore": "restored"}
+_row = recall_marks.c
+_OF = select(recall_marks).where(
+    _row.memory_id.in_(bindparam("ids", expanding=True))
+    | _row.version.in_(bindparam("versions", expanding=True))
+)
+_RETIRED = select(_row.memory_id).where(_row.retired)
+
+
+@dataclass(frozen=True, slots=True)
+class Marks:
+    pinned: bool = False
+    retired: bool = False
+    reinforced_at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Marked:
+    """A memory and its marks, as somebody saw them."""
+
+    memory: Memory
+    marks: Marks
+    #: The id that the marks are filed under: an earlier one, if the memory's file has moved since.
+    filed_as: str
+
+
+def of(db: Reading, view: View, memories: Sequence[Memory]) -> list[Marked]:
+    keys = {"ids": [one.id for one in memories], "versions": [one.version for one in memories if one.path]}
+    rows = {row.memory_id: row for row in db.execute(_OF, keys)}
+    for row in list(rows.values()):
+        if row.memory_id not in keys["ids"] and (moved := view.resolve(row.memory_id, row.version)):
+            rows.setdefault(moved.id, row)
+    return [
+        Marked(one, Marks(row.pinned, row.retired, row.reinforced_at), row.memory_id)
+        if (row := rows.get(one.id))  # type: ignore[assignment]
+        else Marked(one, Marks(), one.id)
+        for one in memories
+    ]
+
+
+def retired_ids(db: Reading) -> tuple[str, ...]:
+    return tuple(db.execute(_RETIRED).scalars())
+
+
+def require_possible(seen: Marked, mark: Mark) -> None:
+    """For a key that would change nothing."""
+    if mark in _DONE and _switched(seen.marks, mark) == seen.marks:
+        raise Refused(f"{seen.memory.id} is {_state(mark)}.")
+
+
+def set_as_seen(db: Writing, seen: Marked, mark: Mark) -> str:
+    """The human's mark, only if the memory is still pinned and retired as they saw it."""
+    current = _current(db, seen)
+    if (current.pinned, current.retired) != (seen.marks.pinned, seen.marks.retired):
+        raise Changed(f"{seen.memory.id} was marked by someone else meanwhile. Look at it again.")
+    return apply(db, seen, mark)
+
+
+def apply(db: Writing, target: Marked, mark: Mark, event_id: str | None = None) -> str:
+    """Returns what came of it. An event id makes a retry harmless."""
+    memory, before = target.memory, _current(db, target)
+    if event_id or mark not in _DONE:
+        event = {"memory_id": memory.id, "version": memory.version, "mark": mark}
+        if not _record_once(db, event_id or uuid.uuid4().hex, event):
+            return f"Event {event_id} was recorded already; nothing changed."
+    after = _switched(before, mark)
+    if mark in _DONE:
+        outcome = f"{_DONE[mark]} {memory.id}"
+        if after == before:
+            return f"{memory.id} is {_state(mark)}; nothing changed."
+    else:
+        outcome = f"recorded {mark} for {memory.id}"
+        if mark == "helpful" and (before.reinforced_at or 0) // DAY >= db.now // DAY:
+            outcome += "; it was reinforced today already"
+        elif mark == "helpful":
+            after, outcome = replace(before, reinforced_at=db.now), f"{outcome}; it is reinforced"
+    db.execute(recall_marks.delete().where(_row.memory_id.in_([memory.id, target.filed_as])))
+    if after != Marks():
+        db.execute(recall_marks.insert(), {"memory_id": memory.id, "version": memory.version} | asdict(after))
+    # Only the id: an event must not keep the words of a note.
+    db.record("memory.marked", memory.id, outcome)
+    return outcome
+
+
+def _record_once(db: Writing, event_id: str, event: dict[str, str]) -> bool:
+    earlier = db.execute(select(recall_feedback).filter_by(event_id=event_id)).mappings().first()
+    if earlier is None:
+        db.execute(
+            recall_feedback.insert(), event | {"event_id": event_id, "agent_id": db.actor.id, "at": db.now}
+        )
+    elif any(earlier[name] != value for name, value in event.items()):
+        raise Changed(
+            f"conflict: event {one_line(event_id, 80)} already says {earlier['mark']}"
+            f" for {earlier['memory_id']} at version {earlier['version']}. Use a new event_id."
+        )
+    return earlier is None
+
+
+def _current(db: Writing, target: Marked) -> Marks:
+    rows = db.execute(_OF, {"ids": [target.memory.id, target.filed_as], "versions": []})
+    return next((Marks(row.pinned, row.retired, row.reinforced_at) for row in rows), Marks())
+
+
+def _switched(marks: Marks, mark: Mark) -> Marks:
+    pinned = {"pin": True, "unpin": False}.get(mark, marks.pinned)
+    return replace(marks, pinned=pinned, retired={"retire": True, "restore": False}.get(mark, marks.retired))
+
+
+def _state(mark: Mark) -> str:
+    return {"unpin": "not pinned", "restore": "not retired"}.get(mark, f"{_DONE[mark]} already")

@@ -1,0 +1,96 @@
+"""What recall finds, and which part of it a caller wants."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from dokoro.server.memory.errors import Invalid
+
+LAYERS = {
+    "working": ("log", "block", "handoff", "question", "shared"),
+    "episodic": ("summary", "dump", "week"),
+    "semantic": ("document", "research", "note", "page", "entity", "library"),
+    "procedural": ("plan",),
+}
+KINDS = tuple(kind for kinds in LAYERS.values() for kind in kinds)
+
+
+def version_of(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    id: str
+    kind: str
+    title: str
+    text: str
+    #: Its own date. The index gives one without a date the moment when it was first seen.
+    at: float | None = None
+    agent: str | None = None
+    session: str | None = None
+    #: An ordinary experience, as opposed to knowledge, a task or a promise.
+    fades: bool = False
+    #: More words to find it by, such as its tags.
+    keywords: str = ""
+    #: What only some replies show, such as a summary's model. Plain JSON.
+    details: dict[str, Any] = field(default_factory=dict)
+    #: Its file, and the line of that file on which `text` starts.
+    path: str | None = None
+    line: int | None = None
+    #: A hash of its source: of `text`, unless the source gives another.
+    version: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.version:
+            object.__setattr__(self, "version", version_of(self.text))
+
+    @property
+    def layer(self) -> str:
+        return next(layer for layer, kinds in LAYERS.items() if self.kind in kinds)
+
+    def could_have_been(self, memory_id: str) -> bool:
+        """Whether this memory would have that id, were its file somewhere else."""
+        if not self.path:
+            return False
+        before, found, after = self.id.partition(self.path)
+        return bool(found) and memory_id.startswith(before) and memory_id.endswith(after)
+
+    def place(self, start: int = 0, end: int | None = None) -> str | None:
+        """`path:first-last` for a span of the text, if it stands in a file."""
+        if self.line is None:
+            return self.path
+        first = self.line + self.text.count("\n", 0, start)
+        last = first + self.text[start:end].rstrip().count("\n")
+        return f"{self.path}:{first}-{last}"
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """A filter. Whatever it leaves empty lets everything through."""
+
+    kinds: tuple[str, ...] = ()
+    #: An agent's id, or the name that its generated ids start with.
+    agent: str | None = None
+    session: str | None = None
+    since: float | None = None
+    until: float | None = None
+    #: Ids to leave out.
+    without: tuple[str, ...] = ()
+
+
+EVERYTHING = Scope()
+
+
+def kinds_of(names: Iterable[str]) -> tuple[str, ...]:
+    """The kinds that these layers and kinds stand for."""
+    kinds: list[str] = []
+    for name in filter(None, (part.strip().lower() for given in names for part in given.split(","))):
+        if name not in LAYERS and name not in KINDS:
+            raise Invalid(
+                f"There is no layer {name[:40]!r}. Choose from {', '.join(LAYERS)},"
+                f" or name a kind: {', '.join(KINDS)}."
+            )
+        kinds += LAYERS.get(name, [name])
+    return tuple(kinds)

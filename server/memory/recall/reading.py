@@ -1,0 +1,25 @@
+"""One memory by its id, as it is now."""
+
+from dokoro.server.memory.errors import Changed, NotFound
+from dokoro.server.memory.recall import index, marks
+from dokoro.server.memory.recall.marks import Marked
+from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.text import one_line
+
+
+def read(store: Store, memory_id: str, version: str | None = None) -> Marked:
+    """With the `version` that a hit gave, only if its source still has it. A retired memory can be read."""
+    memory_id, version = memory_id.strip(), version and version.strip().lower()
+    with index.view(store, thorough=True) as view, store.read() as db:
+        memory = view.resolve(memory_id, version)
+        if memory is None:
+            raise NotFound(
+                f"There is no memory {one_line(memory_id, 300)!r}; it may have moved or been deleted."
+                " dokoro_search gives the ids."
+            )
+        if version and version != memory.version:
+            raise Changed(
+                f"Version {one_line(version, 40)} of {memory.id} is outdated: its source has changed."
+                f" Search again, or read version {memory.version}."
+            )
+        return marks.of(db, view, [memory])[0]

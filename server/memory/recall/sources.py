@@ -1,0 +1,149 @@
+"""Where memories come from. To make something findable, add it to `ROWS` or `FILES`."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, select
+
+from dokoro.models.plans import Plan
+from dokoro.models.questions import questions_from_json
+from dokoro.models.tables.coordination import handoffs, shared_blocks, shared_notes
+from dokoro.models.tables.documents import docs
+from dokoro.models.tables.episodes import conversation_summaries
+from dokoro.server.memory import questions, times, worklog
+from dokoro.server.memory.plans import shelf
+from dokoro.server.memory.recall import documents
+from dokoro.server.memory.recall.memories import Memory, version_of
+from dokoro.server.memory.text import one_line
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One memory for each row. Triggers must log its changes: see `WATCHED` in migration 0006."""
+
+    #: The first column is the key. The memory's id is `<source>:<key>`.
+    query: Select[*tuple[Any, ...]]
+    build: Callable[[str, Any], Memory]
+
+    @property
+    def key(self) -> ColumnElement[Any]:
+        return self.query.selected_columns[0]
+
+
+@dataclass(frozen=True)
+class Files:
+    """The memories of each file whose path in the store fits the pattern. The first fit counts."""
+
+    pattern: str
+    #: From the path and the text. It raises `ValueError` if the file is damaged.
+    build: Callable[[str, str], Iterable[Memory]]
+    #: Never written to the index's file, so that what is deleted leaves no copy.
+    private: bool = False
+
+
+def _listed(label: str, array: str | None) -> str:
+    try:
+        items = json.loads(array or "[]")
+    except (ValueError, RecursionError):
+        items = array
+    items = items if isinstance(items, list) else [items]
+    return f"\n{label}: {'; '.join(map(str, items))}" if any(items) else ""
+
+
+def _title(text: str) -> str:
+    return one_line(text.lstrip()[:400].partition("\n")[0], 80)
+
+
+def _summary(memory_id: str, row: Any) -> Memory:
+    extras = _listed("Decisions", row.key_decisions_json) + _listed("Topics", row.key_topics_json)
+    details = {"model": row.ai_model, "messages": row.message_count, "merged": row.merged_into is not None}
+    text, at = f"{row.summary}{extras}", times.stored(str(row.started_at))
+    return Memory(
+        memory_id, "summary", _title(text), text, at, row.agent_id, row.session_id, True, "", details
+    )
+
+
+def _handoff(memory_id: str, row: Any) -> Memory:
+    text, at = f"{row.summary}{_listed('Open', row.open_items_json)}", times.stored(row.created_at)
+    return Memory(memory_id, "handoff", _title(text), text, at, row.from_agent, row.session_id)
+
+
+def _block(memory_id: str, row: Any) -> Memory:
+    title, at = one_line(row.block_key, 80), times.stored(row.updated_at)
+    return Memory(memory_id, "block", title, row.content, at, row.updated_by, keywords=row.block_key)
+
+
+def _shared(memory_id: str, row: Any) -> Memory:
+    title, at = _title(row.content), times.stored(row.created_at)
+    return Memory(memory_id, "shared", title, row.content, at, row.agent_id, fades=row.note_type == "scratch")
+
+
+def _doc(memory_id: str, row: Any) -> Memory:
+    kind, at = "research" if row.doc_type == "research" else "document", times.stored(str(row.updated_at))
+    return Memory(memory_id, kind, one_line(row.title, 120), row.content or "", at, keywords=row.title)
+
+
+def _plan(path: str, source: str) -> Iterator[Memory]:
+    plan = Plan.from_json(json.loads(source))
+    lines = [plan.title, plan.description]
+    for item in plan.items:
+        lines += [f"- [{'x' if item.completed else ' '}] {item.text}", item.notes and f"  Note: {item.notes}"]
+        lines += (f"  Blocker: {blocker}" for blocker in item.blockers)
+    text = "\n".join(filter(None, [*lines, plan.validation_notes]))
+    name, at = path.rpartition("/")[2][:-5], times.stored(plan.updated_at or plan.created_at)
+    yield Memory(f"plan:{name}", "plan", _title(plan.title), text, at, plan.author, path=path)
+
+
+def _answers(path: str, source: str) -> Iterator[Memory]:
+    for one in questions_from_json(json.loads(source)):
+        if not one.is_open:
+            text = "\n".join(filter(None, [one.question, one.context, f"Answer: {one.answer or ''}"]))
+            at = questions.answered_at(one) or None
+            yield Memory(f"question:{one.id}", "question", _title(text), text, at, one.author, path=path)
+
+
+def _notes(path: str, source: str) -> Iterator[Memory]:
+    agent = path.split("/")[1]
+    # Blanking a comment keeps the numbers of the lines after it.
+    source = re.sub(r"<!--.*?(?:-->|\Z)", lambda match: "\n" * match[0].count("\n"), source, flags=re.DOTALL)
+    for number, line in enumerate(source.split("\n"), 1):
+        if (text := line.strip().removeprefix("- ")) and not re.match(r"#+ |>", text):
+            stamp = re.search(r"(\d{4}-\d\d-\d\d)\)$", text)
+            at = times.stored(stamp[1]) if stamp else None
+            memory_id = f"note:{agent}/{version_of(text)[:8]}"
+            yield Memory(memory_id, "note", _title(text), text, at, agent, path=path, line=number)
+
+
+def _markdown(path: str, source: str, kind: str) -> list[Memory]:
+    return [documents.whole(path, source, kind)]
+
+
+_summaries = (column for column in conversation_summaries.c if column.name != "summary_embedding")
+
+ROWS = {
+    "summary": Rows(select(*_summaries), _summary),
+    "handoff": Rows(select(handoffs), _handoff),
+    "block": Rows(select(shared_blocks), _block),
+    "shared": Rows(select(shared_notes), _shared),
+    # Every other document has a file, which is its home.
+    "doc": Rows(select(docs).where(docs.c.filepath.contains("://")), _doc),
+}
+
+FILES = (
+    Files(r"agents/[^/]+/MEMORY\.md", _notes, private=True),
+    Files(re.escape(questions.FILE), _answers),
+    Files(rf"{re.escape(shelf.FOLDER)}/(?!index\.json).+\.json", _plan),
+    Files(re.escape(worklog.CURRENT), partial(_markdown, kind="log")),
+    Files(r"(archive/)?daily/.+\.md", partial(_markdown, kind="dump")),
+    Files(r"retrospective/.+\.md", partial(_markdown, kind="week")),
+    Files(r"dream/(pages|threads)/.+\.md", partial(_markdown, kind="page")),
+    Files(r"(?!dream/)[^.].*\.(md|markdown)", partial(_markdown, kind="document")),
+)
+
+#: The hidden folder that holds memories, and the visible ones that hold none.
+HIDDEN_FOLDER = ".mcp"
+SKIPPED_FOLDERS = ("assets", "context-inspect")

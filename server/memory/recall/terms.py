@@ -1,0 +1,80 @@
+"""Text as the index sees it: sentences, and the terms of each."""
+
+import re
+import threading
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+
+from Stemmer import Stemmer
+
+from dokoro.server.memory.recall.memories import Memory
+
+Span = tuple[int, int]
+
+# Scripts that are written without spaces, or that glue particles to their words.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese, Khmer
+    "\u3005\u3041-\u30fa\u30fc\u3400-\u9fff\U00020000-\U0003134f\uac00-\ud7af"  # Japanese, Chinese, Korean
+)
+_LETTERS = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0970-\u0dff])++"
+_WORD = re.compile(rf"([{_UNSPACED}]+)|({_LETTERS}(?:[-_.]++{_LETTERS})*+)((?:\+\+|#)(?!\w))?")
+_JOINT = re.compile(r"[-_.]+")
+_HUMP = re.compile(
+    r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z]{3})(?=\d)|(?<=\d)(?=[A-Z][a-z])"
+)
+_CLITIC = re.compile(r"(?<=\w)['’](?:s|re|ve|ll|d|m|t)\b", re.IGNORECASE)
+_PLAIN = dict.fromkeys(range(0x300, 0x370)) | dict(zip(map(ord, "øØłŁđĐıİ"), "oOlLdDiI", strict=True))
+# A sentence ends with its line or its stop; an endless one is cut between words, or failing that anywhere.
+_SENTENCE = re.compile(r"\S(?:[^\n]{0,238}?(?:[.!?](?= )|[。！？]|(?=\n)|\Z)|[^\n]{0,238}(?=\s)|[^\n]{238})")
+
+_stemmer = Stemmer("english", 0)
+_stemming = threading.Lock()
+
+
+def sentences(text: str) -> list[Span]:
+    return [match.span() for match in _SENTENCE.finditer(text)]
+
+
+def indexed(memory: Memory) -> str:
+    """A line of terms for each sentence, and a last one for the keywords. Spaces surround every term."""
+    parts = [memory.text[start:end] for start, end in sentences(memory.text)]
+    return "\n".join(f" {' '.join(of(part))} " for part in [*parts, memory.keywords])
+
+
+def of(text: str) -> list[str]:
+    """The terms in order. An identifier gives itself and then its parts, and unspaced script gives pairs."""
+    return [term for chunk in text.split() for term in _of_chunk(chunk)]
+
+
+@lru_cache(maxsize=32_768)
+def _of_chunk(chunk: str) -> tuple[str, ...]:
+    if not chunk.isascii():
+        chunk = unicodedata.normalize("NFC", unicodedata.normalize("NFKD", chunk).translate(_PLAIN))
+    return tuple(term for match in _WORD.findall(_CLITIC.sub("", chunk)) for term in _of_word(*match))
+
+
+def _of_word(unspaced: str, word: str, sign: str) -> Iterator[str]:
+    if unspaced:
+        yield from map("".join, pairwise(unspaced))
+        # The last character starts no pair, and could not be found by itself otherwise.
+        yield unspaced[-1]
+        return
+    parts = _JOINT.split(word)
+    if len(parts) > 1:
+        # Without its joints `retry_count` is `retryCount`, but 1.10 must not become 11.0.
+        yield _stem(("_" if word[-1].isdigit() else "").join(parts))
+    for part in parts[:-1]:
+        yield from _of_part(part)
+    yield from [parts[-1].casefold() + sign] if sign else _of_part(parts[-1])
+
+
+def _of_part(part: str) -> list[str]:
+    humps = _HUMP.split(part)
+    return [_stem(one) for one in ([part, *humps] if len(humps) > 1 else humps)]
+
+
+def _stem(word: str) -> str:
+    with _stemming:
+        return str(_stemmer.stemWord(word.casefold()[:80]))

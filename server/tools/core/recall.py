@@ -1,0 +1,73 @@
+"""Finding, reading and marking memories."""
+
+from typing import Annotated, Literal
+
+from annotated_types import Ge, Le
+
+from dokoro.server.tools.replies import BUDGET, listing, page
+from dokoro.server.tools.tool import Call, tool
+
+# The recall package is imported by the first call, to keep it out of the server's start.
+
+Limit = Annotated[int, Ge(1), Le(100)]
+
+
+@tool(read_only=True)
+def dokoro_session_recall(
+    call: Call, query: str = "", session_id: str | None = None, since: str | None = None, limit: Limit = 10
+) -> str:
+    """Past session summaries and dumps: the best for query, in any words, or else the newest."""
+    from dokoro.server.memory.recall import lines, search
+    from dokoro.server.memory.recall.memories import Scope
+
+    scope = Scope(("summary", "dump"), None, session_id, *search.period(call.store, since, None))
+    results = search.search(call.store, query, scope, limit=limit)
+    call.notices += results.notes if results.hits else []
+    entries = lines.fitted(results.hits, lines.session, BUDGET, 4000 if limit == 1 else 1500)
+    return listing(entries, "(no past sessions)", gap="\n\n", budget=BUDGET + 700)
+
+
+@tool(read_only=True)
+def dokoro_search(
+    call: Call,
+    query: str,
+    layer: Annotated[str, "working, episodic, semantic, procedural, or a kind"] = "",
+    agent: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    history: Annotated[bool, "no fading; include retired"] = False,
+    limit: Limit = 10,
+) -> str:
+    """Search the whole memory, in any words. Hits have ids for dokoro_read."""
+    from dokoro.server.memory.recall import lines, search
+    from dokoro.server.memory.recall.memories import Scope, kinds_of
+
+    scope = Scope(kinds_of([layer]), agent, None, *search.period(call.store, since, until))
+    results = search.search(call.store, query, scope, limit=limit, history=history)
+    call.notices += results.notes
+    return listing(lines.fitted(results.hits, lines.found, BUDGET, 500), lines.NOTHING, gap="\n\n")
+
+
+@tool(read_only=True)
+def dokoro_read(call: Call, id: str, version: str | None = None, offset: Annotated[int, Ge(0)] = 0) -> str:
+    """A memory's whole text. With a hit's version, it fails if the source has changed."""
+    from dokoro.server.memory.recall import lines, reading
+
+    found = reading.read(call.store, id, version)
+    return f"{lines.heading(found, found.memory.place())}\n\n{page(found.memory.text, offset, BUDGET - 500)}"
+
+
+@tool()
+def dokoro_memory_mark(
+    call: Call,
+    id: str,
+    mark: Literal["helpful", "not_helpful", "pin", "unpin", "retire", "restore"],
+    version: str | None = None,
+    event_id: Annotated[str | None, "makes a retry harmless"] = None,
+) -> str:
+    """helpful renews a fading memory, pin stops its fading, retire takes it out of recall."""
+    from dokoro.server.memory.recall import marks, reading
+
+    found = reading.read(call.store, id, version)
+    with call.write() as db:
+        return marks.apply(db, found, mark, event_id)
