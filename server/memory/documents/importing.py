@@ -1,15 +1,18 @@
 """Importing every Markdown file of the store, a few to a transaction, so that agents keep writing."""
 
 import os
+import re
 import time
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from dokoro.server.memory.actor import HUMAN
 from dokoro.server.memory.documents import registry
 from dokoro.server.memory.errors import Damaged, Invalid, NotFound
+from dokoro.server.memory.graph.extraction import filing
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Reading
 from dokoro.server.memory.text import plural
@@ -17,7 +20,11 @@ from dokoro.server.memory.text import plural
 MAX_DOCUMENT_BYTES = 16 * 1024 * 1024
 
 _BATCH_SECONDS = 0.1
+_BREATHER_SECONDS = 0.025  # longer than a waiting writer sleeps between its tries
+# Agents' notes and dreamed pages can be forgotten or rolled back, so no copy of them may stay in a row.
+_NO_DOCUMENT = re.compile(r"agents/[^/]+/MEMORY\.md|dream/.*")
 
+T = TypeVar("T")
 Verdict = Literal["imported", "updated", "skipped", "error"]
 
 
@@ -34,29 +41,36 @@ def markdown_files(store: Path) -> list[str]:
     for folder, folders, names in os.walk(store, onerror=lambda error: found.append(error.filename)):
         folders[:] = [name for name in folders if name[0] != "." and name != "node_modules"]
         found.extend(f"{folder}/{name}" for name in names if name[0] != "." and name.lower().endswith(".md"))
-    return sorted(Path(path).relative_to(store).as_posix() for path in found if os.path.lexists(path))
+    paths = (Path(path).relative_to(store).as_posix() for path in found if os.path.lexists(path))
+    return sorted(path for path in paths if not _NO_DOCUMENT.fullmatch(path))
 
 
 def run(store: Store, paths: list[str], *, dry_run: bool) -> Iterator[Outcome]:
     """Import the files, and say what became of each once it is stored."""
-    waiting = paths[::-1]
+    waiting = deque(paths)
     while waiting:
-        batch: list[tuple[Outcome, registry.Document | None]] = []
         with store.read() as db:
-            deadline = time.monotonic() + _BATCH_SECONDS
-            while waiting and (not batch or time.monotonic() < deadline):
-                batch.append(_examine(db, waiting.pop()))
+            batch = [_examine(db, path) for path in _briefly(waiting)]
         documents = [document for _, document in batch if document]
-        if documents and not dry_run:
+        if not dry_run:
             _save(store, documents)
         yield from (outcome for outcome, _ in batch)
+
+
+def _briefly(waiting: deque[T]) -> Iterator[T]:
+    """The next items, one at least, for as long as one transaction should last."""
+    deadline = time.monotonic() + _BATCH_SECONDS
+    yield waiting.popleft()
+    while waiting and time.monotonic() < deadline:
+        yield waiting.popleft()
 
 
 def _examine(db: Reading, path: str) -> tuple[Outcome, registry.Document | None]:
     try:
         _require_importable(db, path)
         known = registry.find(db, path, md5 := registry.fingerprint(db.files.data(path) or b""))
-        if known and (known.path, known.md5) == (path, md5):
+        unchanged = known is not None and (known.path, known.md5) == (path, md5)
+        if known and unchanged and filing.has_read(db, known.id):
             return Outcome(path, "skipped"), None
         document = registry.read(db.files, path)
     except NotFound:
@@ -69,6 +83,9 @@ def _examine(db: Reading, path: str) -> tuple[Outcome, registry.Document | None]
         return Outcome(path, "error", error.cause), None
     if known is None:
         return Outcome(path, "imported"), document
+    if unchanged:
+        # The TypeScript release imported it, and the rules have yet to read it.
+        return Outcome(path, "skipped"), document
     return Outcome(path, "updated", "" if known.path == path else f"moved from {known.path}"), document
 
 
@@ -83,9 +100,16 @@ def _require_importable(db: Reading, path: str) -> None:
 
 
 def _save(store: Store, documents: list[registry.Document]) -> None:
-    with store.write(HUMAN) as db:
-        for document in documents:
-            # A sweep may have moved it since it was read.
-            if db.files.exists(document.path):
+    waiting = deque(documents)
+    while waiting:
+        with store.write(HUMAN) as db:
+            # A sweep may have moved a file since it was read.
+            saved = [
                 registry.save(db, document)
-        db.record("documents.imported", documents[0].path, f"imported {plural(len(documents), 'document')}")
+                for document in _briefly(waiting)
+                if db.files.exists(document.path)
+            ]
+            if saved:
+                db.record("documents.imported", saved[0], f"imported {plural(len(saved), 'document')}")
+        if waiting:
+            time.sleep(_BREATHER_SECONDS)

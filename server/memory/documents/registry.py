@@ -13,6 +13,8 @@ from dokoro.models.tables.documents import doc_tags, docs, tags
 from dokoro.server.memory import times
 from dokoro.server.memory.documents.fields import Description, describe
 from dokoro.server.memory.errors import NotFound
+from dokoro.server.memory.graph.extraction import filing, rules
+from dokoro.server.memory.graph.extraction.findings import Findings
 from dokoro.server.memory.redaction import redact_for
 from dokoro.server.memory.store.files import Files, decode
 from dokoro.server.memory.store.transactions import Reading, Writing
@@ -44,6 +46,7 @@ class Document:
     md5: str
     text: str
     about: Description
+    found: Findings
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +57,7 @@ class Known:
 
 
 def register(db: Writing, path: str) -> str:
-    """Give a Markdown file of the store its row and tags, and return its id. It may be a staged file."""
+    """Give a Markdown file of the store, staged or not, its row, tags and entities. Returns its id."""
     return save(db, read(db.files, path))
 
 
@@ -67,7 +70,7 @@ def read(files: Files, path: str) -> Document:
     if (data := files.data(path)) is None:
         raise NotFound(f"{path} does not exist.")
     text, _ = redact_for(files.root, decode(data, path))
-    return Document(path, fingerprint(data), text, describe(path, text))
+    return Document(path, fingerprint(data), text, describe(path, text), rules.find(text))
 
 
 def find(db: Reading, path: str, md5: str) -> Known | None:
@@ -80,6 +83,12 @@ def find(db: Reading, path: str, md5: str) -> Known | None:
 
 
 def save(db: Writing, document: Document) -> str:
+    doc_id = _save_row(db, document)
+    filing.extract_document(db, doc_id, document.text, document.found)
+    return doc_id
+
+
+def _save_row(db: Writing, document: Document) -> str:
     known = find(db, document.path, document.md5)
     if known and known.md5 == document.md5:
         if known.path != document.path:

@@ -35,6 +35,11 @@ def of_relation(db: Reading, triple: Triple) -> list[Window]:
     return fold_relations(db, found).get(triple, [])
 
 
+def was_ever_said(db: Reading, triple: Triple) -> bool:
+    """Whether the log speaks of a relation at all, even of one that was withdrawn."""
+    return bool(operations.load(db, _TRIPLE, subject=triple[0], predicate=triple[1], object=triple[2]))
+
+
 def fold_relations(db: Reading, found: list[Operation], known_at: float = inf) -> dict[Triple, list[Window]]:
     subjects = operations.chunks({one.subject for one in found})
     sole = [one for chunk in subjects for one in operations.load(db, _SOLE, names=chunk)]

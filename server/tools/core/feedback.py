@@ -7,8 +7,8 @@ from annotated_types import Ge, Gt, Le
 from dokoro.server.memory import times
 from dokoro.server.memory.feedback import ledger, routing
 from dokoro.server.memory.store.transactions import Reading, Writing
-from dokoro.server.memory.text import one_line
-from dokoro.server.tools.replies import BUDGET, fitting, listing, size
+from dokoro.server.memory.text import one_line, size
+from dokoro.server.tools.replies import BUDGET, fitting, listing
 from dokoro.server.tools.tool import tool
 
 _EMPTY = "(no feedback recorded)"

@@ -1,0 +1,57 @@
+"""What was found in a text, before any of it is in the graph."""
+
+from dataclasses import dataclass, field
+
+MAX_FOUND = 200
+"""Entities from one text, and relations too. More than that is a listing, not knowledge."""
+
+
+@dataclass(frozen=True, slots=True)
+class Name:
+    type: str
+    text: str = field(compare=False)
+    key: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "key", self.text.lower().removeprefix("./").lstrip("@#"))
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    source: Name
+    type: str
+    target: Name
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    confidence: float
+    context: str
+    description: str | None = None
+
+
+@dataclass(slots=True)
+class Findings:
+    names: dict[Name, Evidence] = field(default_factory=dict)
+    links: dict[Link, Evidence] = field(default_factory=dict)
+
+    def add_name(self, name: Name, evidence: Evidence) -> None:
+        if len(self.names) < MAX_FOUND:
+            self.names.setdefault(name, evidence)
+
+    def add_link(self, link: Link, evidence: Evidence) -> None:
+        """A relation brings its ends along, even past the limit on names."""
+        if len(self.links) < MAX_FOUND and link.source != link.target:
+            self.links.setdefault(link, evidence)
+            self.names.setdefault(link.source, evidence)
+            self.names.setdefault(link.target, evidence)
+
+    def __or__(self, stronger: "Findings") -> "Findings":
+        """Both together. Where they give one name two types, the stronger's stands."""
+        typed = {name.key: name for name in [*self.names, *stronger.names]}
+        names = {typed[name.key]: seen for name, seen in self.names.items()}
+        links = {
+            Link(typed[one.source.key], one.type, typed[one.target.key]): seen
+            for one, seen in self.links.items()
+        }
+        return Findings(names | stronger.names, links | stronger.links)
