@@ -1,9 +1,54 @@
+"""`dokoro doctor`"""
+
+import json
 from argparse import ArgumentParser, Namespace
+from contextlib import closing
+
+from dokoro import __version__
+from dokoro.server.memory.doctor import checks, damage
+from dokoro.server.memory.doctor.findings import Check, Finding, examine
+from dokoro.server.memory.store.location import locate
+from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.text import one_line
+
+CHECKS: dict[str, Check] = {
+    "store": checks.place,
+    "schema": checks.format_of,
+    "integrity": checks.database,
+    "files": damage.check,
+    "sqlite": checks.library,
+    "filesystem": checks.disk,
+}
 
 
 def configure(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument(
+        "--repair",
+        action="store_true",
+        help="restore damaged files from their last good copies, keeping both",
+    )
+    parser.add_argument("--json", action="store_true", help="print the findings as JSON")
+    parser.epilog = "Without --repair it changes nothing. Exit 1: a problem remains; warnings leave it 0."
 
 
 def run(args: Namespace) -> int:
-    raise NotImplementedError
+    with closing(Store(locate(args.path, args.project), passive=True)) as store:
+        found = list(examine(store, CHECKS, repair=args.repair))
+    healthy = all(finding.status != "problem" for _, finding in found)
+    if args.json:
+        report = {"ok": healthy, "version": __version__, "store": str(store.root)}
+        print(json.dumps(report | {"checks": [_entry(*one) for one in found]}, indent=2, ensure_ascii=False))
+    else:
+        for name, finding in found:
+            hint = " Run `dokoro doctor --repair`." if finding.repair else ""
+            print(f"{finding.status:8}  {name:10}  {one_line(finding.detail, 2000)}{hint}")
+    return 0 if healthy else 1
+
+
+def _entry(name: str, finding: Finding) -> dict[str, object]:
+    return {
+        "name": name,
+        "status": finding.status,
+        "detail": finding.detail,
+        "repairable": bool(finding.repair),
+    }

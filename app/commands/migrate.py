@@ -7,6 +7,7 @@ from collections import Counter
 from dokoro.app import stores
 from dokoro.migrations import HEAD
 from dokoro.server.memory.actor import HUMAN
+from dokoro.server.memory.doctor import damage
 from dokoro.server.memory.documents import importing
 from dokoro.server.memory.feedback import rollups
 from dokoro.server.memory.store import legacy, schema
@@ -45,5 +46,6 @@ def _upgrade(store: Store, dry_run: bool) -> None:
     if not dry_run:
         with store.write(HUMAN) as db:
             rollups.fold(db)
+            damage.keep_good_copies(db)
         if store.backup:
             print(f"Backup: {store.backup}")

@@ -1,9 +1,25 @@
+"""`dokoro restore`"""
+
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from dokoro.app import stores
+from dokoro.server.memory.backups import restoring
+from dokoro.server.memory.text import plural
 
 
 def configure(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument("file", type=Path, help="a .tar.gz of `dokoro backup`, or a .sqlite from an upgrade")
+    parser.epilog = "Servers may keep running. The store is backed up first, so a restore can be undone."
 
 
 def run(args: Namespace) -> int:
-    raise NotImplementedError
+    with stores.on_demand(args) as store:
+        restored = restoring.restore(store, args.file)
+    files = "" if restored.files is None else f" and {plural(restored.files, 'file')}"
+    print(f"Restored the database{files} into {store.root}.")
+    if restored.before:
+        print(f"The store as it was: {restored.before}")
+    if restored.damaged:
+        print(f"Its damaged database: {restored.damaged}")
+    return 0

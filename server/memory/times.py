@@ -34,6 +34,11 @@ def sql(seconds: float) -> str:
     return ms(seconds)[:19].replace("T", " ")
 
 
+def compact(seconds: float) -> str:
+    """`2026-11-18T094500.287Z`, for the names of backups."""
+    return ms(seconds).replace(":", "")
+
+
 def stamp(seconds: float) -> str:
     """`2026-11-18-09h45-wednesday`, for file names and plan ids."""
     moment = utc(seconds)

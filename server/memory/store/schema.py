@@ -53,7 +53,7 @@ def upgrade(connection: Connection, store: Path, found: str) -> Path | None:
     """Back the database up, then migrate it in the caller's write transaction. Returns the backup."""
     backup = None
     if found != EMPTY:
-        moment = times.ms(sqlite.clock(sqlite.driver(connection))).replace(":", "")
+        moment = times.compact(sqlite.clock(sqlite.driver(connection)))
         backup = store / BACKUPS / f"dokoro-{found}-{moment}.sqlite"
         sqlite.copy(store / DATABASE, backup)
     migrations.upgrade(connection)

@@ -42,6 +42,11 @@ def open_writer(path: Path) -> sqlite3.Connection:
     return connection
 
 
+def open_waiting(path: Path, seconds: float) -> sqlite3.Connection:
+    """A connection that can write, and waits for the lock. It leaves the database's format as it is."""
+    return _connect(path.as_uri(), timeout=seconds)
+
+
 def open_reader(path: Path, *, immutable: bool = False) -> sqlite3.Connection:
     """A connection that cannot write. An absent database reads as an empty one."""
     if not path.exists():
@@ -94,13 +99,30 @@ def pragma(connection: sqlite3.Connection, name: str) -> int:
 
 def copy(source: Path, target: Path) -> None:
     """A consistent copy of a database that others may be writing."""
+    with closing(open_reader(source)) as original:
+        copy_from(original, target)
+
+
+def copy_from(original: sqlite3.Connection, target: Path) -> None:
+    """A copy of the snapshot that this connection reads."""
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with closing(open_reader(source)) as original, closing(sqlite3.connect(target)) as duplicate:
+        with closing(sqlite3.connect(target)) as duplicate:
             original.backup(duplicate)
     except sqlite3.Error:
         target.unlink(missing_ok=True)  # half a copy must not pass for a backup
         raise
+
+
+def faults(connection: sqlite3.Connection) -> str:
+    """What is wrong with the database's structure. Empty if it is sound."""
+    try:
+        found = [fault for (fault,) in connection.execute("PRAGMA main.integrity_check(3)")]
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode & 255 not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise
+        return str(error)
+    return "" if found == ["ok"] else " ".join("; ".join(found).split())
 
 
 @contextmanager

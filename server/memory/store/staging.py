@@ -77,6 +77,12 @@ class StagedFiles(Files):
             data = json.dumps(value, indent=2, ensure_ascii=False).encode(errors="backslashreplace")
         self._stage(path, data, seen, last_good=data.decode())
 
+    def keep_as_good(self, path: str) -> None:
+        """Make a state file that someone else wrote, and that the caller has parsed, the last good copy."""
+        self._connection.execute(_CATCH_UP, {"file": path, "found": self.digest(path), "first": 1})
+        kept = file_revisions.update().where(_row.path == path)
+        self._connection.execute(kept.values(last_good=self.text(path)))
+
     def delete(self, path: str, *, seen: str | None = None) -> None:
         self._stage(path, None, seen)
 

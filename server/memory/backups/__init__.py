@@ -1,0 +1,1 @@
+"""Backups of the whole store, taken and brought back while agents keep working."""

@@ -1,0 +1,153 @@
+"""Bringing a backup back under running servers. What it replaces is backed up first, in the same lock."""
+
+import filecmp
+import os
+import shutil
+import sqlite3
+import tarfile
+import zlib
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from dokoro.server.memory.actor import HUMAN
+from dokoro.server.memory.backups import contents, saving
+from dokoro.server.memory.errors import Busy, Invalid, NotFound
+from dokoro.server.memory.store import disk, legacy, schema, sqlite
+from dokoro.server.memory.store.location import DATABASE
+from dokoro.server.memory.store.store import Store
+
+_SQLITE_HEADER = b"SQLite format 3\0"
+
+
+@dataclass(frozen=True, slots=True)
+class Restored:
+    #: None if the backup is a database alone, so that the files were left as they are.
+    files: int | None
+    #: The store as it was just before, unless there was none.
+    before: Path | None
+    #: Where its database lies now, if that was damaged.
+    damaged: Path | None
+
+
+def restore(store: Store, backup: Path) -> Restored:
+    """Make the store what the backup holds: an archive of `dokoro backup`, or a copy of the database."""
+    if not backup.is_file():
+        raise NotFound(f"There is no file {backup}. Backups are in {store.root / schema.BACKUPS} by default.")
+    store.location.require_creatable()
+    before = store.root / schema.BACKUPS / saving.default_name("before-restore-")
+    existed = store.location.exists() or bool(contents.files(store.root))
+    # A backup that proves useless must not leave a new store behind.
+    with sqlite.plain_errors(store.root), saving.scratch(before if existed else store.root) as folder:
+        wanted = folder / "wanted" / contents.TOP
+        files = _unpack(backup, wanted)
+        legacy.adopt(store.root)
+        present = saving.Snapshot(store.root, folder / contents.TOP)
+        present.copy_files()
+        damaged = _set_aside_if_damaged(store.root / DATABASE, Path(f"{before}.damaged"))
+
+        def under_lock() -> None:
+            if existed:
+                present.copy_files()
+                sqlite.copy(store.root / DATABASE, present.folder / DATABASE)
+                present.pack(before)
+            if files is not None:
+                _replace_files(store.root, wanted)
+
+        _replace_database(store, wanted / DATABASE, under_lock)
+    with store.write(HUMAN) as db:
+        db.record("store.restored", backup.name, f"restored the backup {backup.name}")
+    return Restored(files, before if existed else None, damaged)
+
+
+def _unpack(backup: Path, target: Path) -> int | None:
+    """Unpack and check the backup, and count its files."""
+    database = target / DATABASE
+    with backup.open("rb") as file:
+        bare = file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
+    try:
+        if bare:
+            sqlite.copy(backup.resolve(), database)
+        else:
+            _extract(backup, target)
+        database.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite.open_writer(database)) as connection:
+            found = schema.revision(connection)
+            if faults := sqlite.faults(connection):
+                raise ValueError(faults)
+            if bare and not connection.execute("PRAGMA table_info(schema_version)").fetchall():
+                raise ValueError("it is some other database")
+            if found == schema.EMPTY:
+                # `_replace_database` needs a second page.
+                connection.executescript("CREATE TABLE padding (x); DROP TABLE padding")
+    except (tarfile.TarError, EOFError, zlib.error, sqlite3.DatabaseError, ValueError) as error:
+        raise Invalid(f"{backup} is not a sound backup ({error}), and nothing was changed.") from error
+    return None if bare else len(contents.files(target))
+
+
+def _extract(backup: Path, target: Path) -> None:
+    with tarfile.open(backup) as archive:
+        members = (one for one in archive if one.isfile() or one.isdir())
+        archive.extractall(target.parent, members, filter="data")
+        # The checksum stands after the last member.
+        try:
+            while archive.fileobj and archive.fileobj.read(1 << 20):
+                pass
+        except OSError as error:
+            raise ValueError(error) from error
+    if not (target / ".dokoro").is_dir():
+        raise ValueError(f"it holds no {contents.TOP}/.dokoro")
+
+
+def _set_aside_if_damaged(database: Path, target: Path) -> Path | None:
+    """SQLite can neither copy a damaged database nor copy into one. Servers notice that it is gone."""
+    database.parent.mkdir(parents=True, exist_ok=True)
+    with closing(sqlite.open_reader(database)) as connection:
+        if not sqlite.faults(connection):
+            return None
+    target.mkdir()
+    for suffix in ("-wal", "-shm", ""):
+        if os.path.exists(f"{database}{suffix}"):
+            shutil.move(f"{database}{suffix}", target)
+    return target
+
+
+def _replace_database(store: Store, source: Path, under_lock: Callable[[], None]) -> None:
+    """Copy into the live file as one transaction, which every connection then sees like any other.
+
+    SQLite takes the write lock with the first page and commits with the last; `under_lock` runs between.
+    """
+    pending = [under_lock]
+
+    def progress(status: int, _remaining: int, _total: int) -> None:
+        if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            raise Busy(f"The store at {store.root} is locked by another writer, and nothing was restored.")
+        if pending:
+            pending.pop()()
+
+    live = sqlite.open_waiting(store.root / DATABASE, saving.wait(store))
+    with closing(live), closing(sqlite.open_reader(source)) as original:
+        live.execute("PRAGMA journal_mode=WAL").fetchall()
+        original.backup(live, pages=1, progress=progress)
+
+
+def _replace_files(store: Path, wanted: Path) -> None:
+    present, files = contents.files(store), contents.files(wanted)
+    changed = [
+        path for path in files if path not in present or not filecmp.cmp(store / path, wanted / path, False)
+    ]
+    targets = {path: (store / path).resolve() for path in changed}
+    prepared: dict[str, Path] = {}
+    try:
+        # All that needs room comes first, so that a full disk changes nothing.
+        for path, target in targets.items():
+            prepared[path] = disk.prepare(target, (wanted / path).read_bytes())
+            shutil.copystat(wanted / path, prepared[path])
+        for path in present.keys() - files.keys():
+            (store / path).unlink(missing_ok=True)
+        for path, temporary in prepared.items():
+            temporary.replace(targets[path])
+    finally:
+        for temporary in prepared.values():
+            temporary.unlink(missing_ok=True)
