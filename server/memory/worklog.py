@@ -1,5 +1,6 @@
 """The running log at the end of `current.md`."""
 
+import re
 from collections.abc import Iterable
 from typing import Literal
 
@@ -8,9 +9,12 @@ from dokoro.server.memory.errors import Damaged
 from dokoro.server.memory.store.transactions import Writing
 
 CURRENT = "current.md"
+HEADING = "\n\n## Log"
 
 Kind = Literal["progress", "note", "issue", "decision"]
 GLYPHS: dict[Kind, str] = {"progress": "●", "note": "•", "issue": "⚠", "decision": "◆"}
+
+_LOG_SECTION = re.compile(r"\n## \W*(?:progress|log)\W*?$", re.IGNORECASE | re.MULTILINE)
 
 
 def entry(db: Writing, kind: Kind, text: str, details: Iterable[str] = ()) -> str:
@@ -24,7 +28,12 @@ def append(db: Writing, kind: Kind, text: str, details: Iterable[str] = ()) -> b
     """Add an entry of cleaned text. False if there is no workspace."""
     if (current := db.files.text(CURRENT)) is None:
         return False
-    db.files.write(CURRENT, current.rstrip("\n") + "\n\n" + entry(db, kind, text, details))
+    # A section that was added at the end must not become the home of the log.
+    last = current.rfind("\n## ")
+    strayed = last >= 0 and not _LOG_SECTION.match(current, last)
+    db.files.write(
+        CURRENT, current.rstrip("\n") + HEADING * strayed + "\n\n" + entry(db, kind, text, details)
+    )
     return True
 
 

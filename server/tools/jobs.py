@@ -10,6 +10,7 @@ from dokoro.server.memory.store.store import Store
 
 # By name, so that none of them is imported before the server answers.
 JOBS = (
+    "dokoro.server.memory.workspace.lock:tick",
     "dokoro.server.memory.hooks.intake:tick",
     "dokoro.server.memory.recall.background:tick",
     "dokoro.server.memory.sync.background:tick",

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dokoro.server.memory.text import head, size
+from dokoro.server.memory.text import head, one_line, size
 
 BUDGET = 9_000
 """Bytes for a reply's own text. Some hosts cut at 10 KB, and news rides along."""
@@ -23,6 +23,14 @@ class Reply:
 
 def compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def fields(first: str, **values: object) -> str:
+    """A first line, then `Name: value` for each value that is not absent or empty."""
+    given = (
+        f"{name}: {one_line(str(value), 1500)}" for name, value in values.items() if value not in (None, "")
+    )
+    return "\n".join([first, *given])
 
 
 def fitting(entries: Sequence[str], budget: int = BUDGET) -> int:

@@ -1,0 +1,115 @@
+"""The workspace lock, in the file that the TypeScript release honours too."""
+
+import os
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from dokoro.models.records import Fields, to_json
+from dokoro.server.memory import presence, servers, times
+from dokoro.server.memory.actor import SYSTEM
+from dokoro.server.memory.errors import Damaged
+from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.store.transactions import Reading, Writing
+
+FILE = ".mcp/workspace.lock"
+LEASE_SECONDS = 30 * 60
+
+_RENEW_SECONDS = 5 * 60
+_SILENT_SECONDS = 60 * 60
+_TURN_SECONDS = 30.0
+
+
+@dataclass(frozen=True, slots=True)
+class Lock:
+    agent_id: str
+    session_id: str | None
+    acquired_at: str | None
+    expires_at: str | None
+    last_heartbeat: str | None
+    #: Absent in a lock of the TypeScript release.
+    server_id: str | None
+    extra: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_json(cls, value: object) -> Self:
+        given = Fields(value, "the lock")
+        optional = "session_id acquired_at expires_at last_heartbeat server_id"
+        return cls(
+            agent_id=given.text("agent_id"),
+            **{name: given.optional(name) for name in optional.split()},
+            extra=given.rest,
+        )
+
+    def seconds_left(self, now: float) -> float:
+        expires = times.stored(self.expires_at) or 0
+        return min(expires, (times.stored(self.last_heartbeat) or expires) + _SILENT_SECONDS) - now
+
+    def silent_for(self, now: float) -> float:
+        return now - (times.stored(self.last_heartbeat) or 0)
+
+
+def read(db: Reading) -> Lock | None:
+    """The lock. One that cannot be read names no holder, and so holds nothing."""
+    try:
+        return db.files.record(FILE, Lock.from_json)
+    except Damaged:
+        return None
+
+
+def is_own(db: Reading, lock: Lock) -> bool:
+    return lock.agent_id.casefold() in presence.own_ids(db)
+
+
+def is_running(db: Reading, lock: Lock) -> bool:
+    """Whether the holder's server is still running."""
+    if lock.server_id is None:
+        # The TypeScript release can be told only by its renewals.
+        return lock.seconds_left(db.now) > 0 and lock.silent_for(db.now) <= _RENEW_SECONDS + 60
+    running = lock.server_id.isalnum() and servers.fate(db.root, lock.server_id) == "running"
+    return running or servers.is_running(db, presence.resolve(db, lock.agent_id))
+
+
+def is_held(db: Reading, lock: Lock) -> bool:
+    return lock.seconds_left(db.now) > 0 or is_running(db, lock)
+
+
+def describe(db: Reading, lock: Lock | None) -> str:
+    if lock is None:
+        return "available" + " (its file is damaged, and a claim replaces it)" * db.files.exists(FILE)
+    if not is_held(db, lock):
+        return f"available (the lock of {lock.agent_id} has expired)"
+    minutes = max(1, round(lock.seconds_left(db.now) / 60))
+    server = "renewed while its server runs" if is_running(db, lock) else "its server is no longer running"
+    return f"held by {lock.agent_id}, {minutes} min left; {server}"
+
+
+def take(db: Writing, session_id: str) -> Lock:
+    """Write the actor's lock, over whatever the caller has found there in this transaction."""
+    lock = Lock(
+        db.actor.id, session_id, times.ms(db.now), None, None, db.actor.server_id, {"pid": os.getpid()}
+    )
+    return _renew(db, lock)
+
+
+def tick(store: Store) -> float:
+    """Renew the lock of a running holder, for the servers and people that go by the file alone."""
+    if (store.root / FILE).exists():
+        with store.read() as reading:
+            due = _due(reading)
+        if due:
+            with store.write(SYSTEM) as db:
+                if lock := _due(db):
+                    _renew(db, lock)
+    return _TURN_SECONDS
+
+
+def _due(db: Reading) -> Lock | None:
+    lock = read(db)
+    due = lock and lock.server_id and lock.silent_for(db.now) >= _RENEW_SECONDS and is_running(db, lock)
+    return lock if due else None
+
+
+def _renew(db: Writing, lock: Lock) -> Lock:
+    renewed = replace(lock, expires_at=times.ms(db.now + LEASE_SECONDS), last_heartbeat=times.ms(db.now))
+    db.files.write_json(FILE, to_json(renewed))
+    return renewed
