@@ -2,12 +2,13 @@
 
 from typing import Annotated
 
-from annotated_types import Ge
+from annotated_types import Ge, Le
 
-from dokoro.server.memory import summaries
+from dokoro.server.memory import summaries, weeks
 from dokoro.server.memory.store.transactions import Writing
-from dokoro.server.memory.text import one_line
-from dokoro.server.tools.tool import tool
+from dokoro.server.memory.text import one_line, plural
+from dokoro.server.tools.replies import listing
+from dokoro.server.tools.tool import Call, tool
 
 Count = Annotated[int, Ge(0)]
 
@@ -36,3 +37,35 @@ def dokoro_session_summary_add(
     )
     compacted = f" (compacted {added.compacted} summaries, ~{added.tokens} tokens)" if added.compacted else ""
     return f"summary recorded for session {one_line(session_id)}{compacted}"
+
+
+@tool()
+def dokoro_compress_week(
+    call: Call,
+    weekNumber: Annotated[int, Ge(1), Le(53)] | None = None,
+    year: Annotated[int, Ge(1970), Le(9999)] | None = None,
+    dryRun: bool = False,
+) -> str:
+    """Summarise an ISO week's daily files, by default last week's, and archive them."""
+    kept = None
+    if dryRun:
+        with call.read() as reading:
+            week = weeks.survey(reading, weekNumber, year)
+    else:
+        with call.write() as db:
+            week = weeks.survey(db, weekNumber, year)
+            kept = weeks.compress(db, week)
+    if not week.days and not week.staying:
+        return f"There are no daily files for {week.name}."
+    lines = [
+        f"{'Dry run: would compress' if dryRun else 'Compressed'} {week.name}.",
+        f"Sessions: {len(week.days)}",
+        f"Tasks completed: {len(week.completed)}",
+        f"Decisions: {len(week.decisions)}",
+        f"Summary: {week.path}" + " (unchanged: there is no new file to add)" * week.covered,
+        *[f"Earlier summary: {kept}"] * bool(kept),
+        *(f"Not moved: {path} ({why})" for path, why in week.staying.items()),
+        f"{'To archive' if dryRun else 'Archived'}: {plural(len(week.moving), 'file')}",
+        *(f"- {path}" for path in week.moving),
+    ]
+    return listing(lines, "")

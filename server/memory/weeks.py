@@ -1,0 +1,176 @@
+"""Compressing a week of daily files into one summary. Weeks are ISO weeks in UTC."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from dokoro.server.memory import archive, markdown, outline, times
+from dokoro.server.memory.documents import registry
+from dokoro.server.memory.errors import Damaged, Invalid
+from dokoro.server.memory.store.transactions import Reading, Writing
+from dokoro.server.memory.text import one_line, plural
+from dokoro.server.memory.workspace import current
+
+_DECISION = re.compile(
+    r"(?:^◆ \[[\d:]{8}\] (?!PLAN CREATED:)(?:(?:decision|decided|chose):)?"
+    r"|\b(?:decision|decided|chose)\**+:\**+)(.*)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_INSIGHT = re.compile(r"\b(?:insight|learned|discovered)\**+:\**+(.*)", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Week:
+    """What compressing a week would do."""
+
+    name: str
+    path: str
+    #: Every daily file of the week by name, those that are archived already included.
+    days: dict[str, current.Current]
+    moving: list[str]
+    #: The files that stay where they are, each with the reason.
+    staying: dict[str, str]
+    #: Whether the summary at `path` names every file already.
+    covered: bool
+
+    @property
+    def completed(self) -> list[str]:
+        return _distinct(task for day in self.days.values() for done, task in outline.tasks(day.body) if done)
+
+    @property
+    def decisions(self) -> list[str]:
+        return _distinct(found for day in self.days.values() for found in _DECISION.findall(day.body))
+
+    @property
+    def insights(self) -> list[str]:
+        return _distinct(found for day in self.days.values() for found in _INSIGHT.findall(day.body))
+
+
+def survey(db: Reading, number: int | None = None, year: int | None = None) -> Week:
+    name = _name(db.now, number, year)
+    archived = f"{archive.ARCHIVED_DAILY}/{name}"
+    live = [
+        f"{archive.DAILY}/{file}"
+        for file in db.files.names(archive.DAILY, ".md")
+        if (date := times.leading_date(file)) is not None and times.week(date) == name
+    ]
+    staying = {path: f"claimed by {agent}" for path, agent in archive.holders(db, live).items()}
+    staying |= {
+        path: "the archive has its name" for path in live if db.files.exists(archive.daily_move(path).target)
+    }
+    days = {}
+    paths = [*live, *(f"{archived}/{file}" for file in db.files.names(archived, ".md"))]
+    for path in sorted(paths, key=posixpath.basename):
+        try:
+            day = current.parse(db.files.text(path) or "")
+        except Damaged as error:
+            staying[path] = f"left out, because {error.cause}"
+        else:
+            days[path if path in staying else f"{archived}/{posixpath.basename(path)}"] = day
+    target = f"{archive.WEEKLY}/{name}-consolidated.md"
+    earlier = db.files.data(target) or b""
+    covered = all(posixpath.basename(path).encode(errors="replace") in earlier for path in days)
+    return Week(name, target, days, [path for path in live if path not in staying], staying, covered)
+
+
+def compress(db: Writing, week: Week) -> str | None:
+    """Write the summary and archive the files. Returns where an earlier summary was kept, if one was."""
+    kept = None
+    if not week.covered:
+        if (earlier := db.files.data(week.path)) is not None:
+            kept = db.files.free_name(f"{week.path.removesuffix('.md')}-earlier", ".md")
+            db.files.write(kept, earlier)
+        db.files.write(week.path, _render(db, week))
+        registry.register(db, week.path)
+        db.record("week.compressed", week.path, f"compressed {plural(len(week.days), 'file')} of {week.name}")
+    for path in week.moving:
+        archive.move_daily(db, path)
+    return kept
+
+
+def _name(now: float, number: int | None, year: int | None) -> str:
+    """The week of seven days ago. A number without a year is the latest such week that has begun."""
+    last_year, last_number, _ = times.utc(now - 7 * times.DAY).isocalendar()
+    if number is None:
+        number, year = last_number, year or last_year
+    elif year is None:
+        this_year, this_number, _ = times.utc(now).isocalendar()
+        year = this_year - (number > this_number)
+    try:
+        return times.week(datetime.fromisocalendar(year, number, 1).replace(tzinfo=UTC).timestamp())
+    except ValueError:
+        raise Invalid(
+            f"The year {year} has no ISO week {number}. Pass a weekNumber and year that exist."
+        ) from None
+
+
+def _render(db: Reading, week: Week) -> str:
+    year, number = (int(part) for part in week.name.split("-W"))
+    tags = (day.fields.get("tags") for day in week.days.values())
+    scope = _distinct(current.flatten([one.get("scope") for one in tags if isinstance(one, dict)]))
+    completed, decisions, insights = week.completed, week.decisions, week.insights
+    overview = [
+        f"- **Sessions**: {len(week.days)}",
+        f"- **Tasks Completed**: {len(completed)}",
+        f"- **Decisions Made**: {len(decisions)}",
+        f"- **Key Insights**: {len(insights)}",
+        *_recorded_time(list(week.days.values())),
+        *[f"- **Focus Areas**: {', '.join(scope)}"] * bool(scope),
+    ]
+    sections = {
+        "Overview": overview,
+        "Major Accomplishments": _bullets(completed, 10),
+        "Key Decisions": _bullets(decisions, 5),
+        "Insights & Learnings": _bullets(insights, 5),
+        "Daily Breakdown": [_breakdown(path, day) for path, day in week.days.items()],
+    }
+    fields = {
+        "title": f"Week {number} Consolidated - {year}",
+        "date": times.ms(db.now),
+        "week": number,
+        "year": year,
+        "sessions": len(week.days),
+        "tags": {
+            "type": "weekly-summary",
+            "scope": scope,
+            "status": "consolidated",
+            "index_priority": "high",
+        },
+    }
+    blocks = ("\n".join([f"## {title}", *(lines or ["(none)"])]) for title, lines in sections.items())
+    return markdown.render(fields, "\n\n".join([f"# Week {number} Summary - {year}", *blocks]))
+
+
+def _recorded_time(days: Sequence[current.Current]) -> list[str]:
+    """Only what the files state. Every dump counts from its session's start, so the longest is taken."""
+    minutes: dict[object, int] = {}
+    for index, day in enumerate(days):
+        if re.fullmatch(r"[0-9]{1,7}", stated := day.field("duration_minutes") or ""):
+            session = day.field("session_start") or index
+            minutes[session] = max(int(stated), minutes.get(session, 0))
+    total = times.duration(sum(minutes.values()) * 60)
+    return [f"- **Recorded Time**: {total}, in {plural(len(minutes), 'timed session')}"] * bool(minutes)
+
+
+def _breakdown(path: str, day: current.Current) -> str:
+    moment = times.leading_date(posixpath.basename(path))
+    date = (
+        f"{times.WEEKDAYS[times.utc(moment).weekday()].title()}, {times.iso(moment)[:10]}"
+        if moment
+        else "Undated"
+    )
+    found = [one for one in outline.sections(day.body) if one.level > 1 and "Activity" not in one.title]
+    about = [one_line(text, 600) for text in (day.field("title"), outline.prose(found, "Summary")) if text]
+    return "\n".join([f"\n### {date}", *(f"- {text}" for text in about), f"- File: {path}"])
+
+
+def _bullets(texts: Sequence[str], most: int) -> list[str]:
+    more = [f"- ({len(texts) - most} more in the daily files)"] * (len(texts) > most)
+    return [*(f"- {text}" for text in texts[:most]), *more]
+
+
+def _distinct(texts: Iterable[str]) -> list[str]:
+    """Two dumps of one session repeat its log."""
+    return list(dict.fromkeys(filter(None, (one_line(outline.unsigned(text), 300) for text in texts))))
