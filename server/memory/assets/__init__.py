@@ -1,0 +1,1 @@
+"""Images and other files that agents keep under `assets/`."""
