@@ -1,1 +1,41 @@
-"""The `compat` tool set."""
+"""The `compat` tool set: three tools of the TypeScript release that are not on its product page."""
+
+from typing import Annotated, Any, Literal
+
+from annotated_types import Ge, Le
+
+from dokoro.server.memory import shared_notes, times
+from dokoro.server.memory.store.transactions import Reading, Writing
+from dokoro.server.memory.text import one_line
+from dokoro.server.tools.replies import listing
+from dokoro.server.tools.tool import tool
+
+NoteType = Literal["scratch", "decision", "blocker", "handoff"]
+
+
+@tool(who="agent_id")
+def dokoro_shared_note_append(
+    db: Writing, content: str, note_type: NoteType = "scratch", metadata: dict[str, Any] | None = None
+) -> str:
+    """Add a note to the board that all agents share."""
+    shared_notes.append(db, content, note_type, metadata)
+    return f"note appended by {db.actor.id}"
+
+
+@tool()
+def dokoro_shared_note_read(
+    db: Reading,
+    agent_id: str | None = None,
+    note_type: NoteType | None = None,
+    since: str | None = None,
+    limit: Annotated[int, Ge(1), Le(200)] = 50,
+) -> str:
+    """Read the shared notes, newest first."""
+    start = times.argument(since, db.now, "since") if since else None
+    lines = []
+    for note in shared_notes.latest(db, limit, agent_id=agent_id, kind=note_type, since=start):
+        cut = f" (the whole: dokoro_read shared:{note.id})" * (len(note.content) > 2000)
+        lines.append(
+            f"[{note.created_at}] [{note.kind}] agent={note.agent_id}: {one_line(note.content, 2000)}{cut}"
+        )
+    return listing(lines, "(no shared notes)", hint="narrow the filters")
