@@ -74,20 +74,24 @@ def add(
     token_count: int | None = None,
 ) -> Added:
     """Record a summary, and compact its session once that has grown past the token budget."""
+    from dokoro.server.memory.graph.extraction import filing  # slow to load, and readers never need it
+
     session_id, now = db.clean(required(session_id, "session_id"), "session_id"), times.iso(db.now)
     text = db.clean(required(text, "summary"), "summary")
+    decisions = [db.clean(one, "key_decisions") for one in decisions]
     db.execute(_OPEN_SESSION, {"id": session_id, "started_at": now, "status": "completed"})
     number = _insert(
         db,
         session_id=session_id,
         ai_model=db.clean(model, "ai_model"),
         summary=text,
-        key_decisions_json=_to_json(db.clean(one, "key_decisions") for one in decisions),
+        key_decisions_json=_to_json(decisions),
         key_topics_json=_to_json(db.clean(one, "key_topics") for one in topics),
         message_count=message_count,
         token_count=token_count,
         started_at=now,
     )
+    filing.extract(db, "\n".join([text, *decisions]), f"summary:{number}")
     db.record("summary.added", str(number), f"summarised {one_line(session_id, 60)}: {one_line(text)}")
     if db.execute(_UNCOMPACTED_TOKENS, {"session": session_id}).scalar_one() <= COMPACT_ABOVE_TOKENS:
         return Added(number)
