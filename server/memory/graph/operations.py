@@ -1,5 +1,6 @@
 """The log of every change to the graph. Its history, its tables and sync all derive from it."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -93,6 +94,14 @@ def append(db: Writing, operations: Iterable[Operation], last_id: int) -> list[O
 
 
 def chunks(items: Iterable[T], size: int = 2000) -> Iterator[Sequence[T]]:
-    """Parts that are small enough for one statement or one short transaction."""
+    """Parts that are small enough for one statement."""
     whole = list(items)
     return (whole[start : start + size] for start in range(0, len(whole), size))
+
+
+def in_turns(items: Iterable[T]) -> Iterator[Sequence[T]]:
+    """Chunks for a transaction each, with a pause between them in which other writers get the lock."""
+    for number, chunk in enumerate(chunks(items)):
+        if number:
+            time.sleep(0.025)
+        yield chunk
