@@ -93,9 +93,15 @@ def add(
     )
     filing.extract(db, "\n".join([text, *decisions]), f"summary:{number}")
     db.record("summary.added", str(number), f"summarised {one_line(session_id, 60)}: {one_line(text)}")
-    if db.execute(_UNCOMPACTED_TOKENS, {"session": session_id}).scalar_one() <= COMPACT_ABOVE_TOKENS:
-        return Added(number)
     return Added(number, *_compact(db, session_id))
+
+
+def receive(db: Writing, row: dict[str, Any]) -> None:
+    """Store the row of a summary that another machine recorded."""
+    if (session_id := row["session_id"]) is not None:
+        db.execute(_OPEN_SESSION, {"id": session_id, "started_at": row["started_at"], "status": "completed"})
+    db.execute(conversation_summaries.insert(), row | {"compacted": row["ai_model"] == COMPACTION})
+    _compact(db, session_id)
 
 
 def latest(db: Reading, limit: int) -> list[Summary]:
@@ -126,6 +132,8 @@ def _gist(text: str, limit: int) -> str:
 
 
 def _compact(db: Writing, session_id: str) -> tuple[int, int]:
+    if db.execute(_UNCOMPACTED_TOKENS, {"session": session_id}).scalar_one() <= COMPACT_ABOVE_TOKENS:
+        return 0, 0
     rows = _summaries(db, _OF_SESSION, {"session": session_id})
     # An earlier digest of ours is made again from its originals. The TypeScript release kept none.
     outdated = {one.merged_into for one in rows}

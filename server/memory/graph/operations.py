@@ -85,11 +85,13 @@ def timed(operations: Iterable[Operation], hlc: int) -> list[Operation]:
     return [one._replace(hlc=(hlc := max(hlc + 1, round(one.at * TICKS_A_SECOND)))) for one in operations]
 
 
-def append(db: Writing, operations: Iterable[Operation], last_id: int) -> list[Operation]:
-    """Put operations in the log, and return them with their ids."""
+def append(
+    db: Writing, operations: Iterable[Operation], last_id: int, *, shard: str | None = None
+) -> list[Operation]:
+    """Put operations in the log, and return them with their ids. A `shard` is where they came from."""
     numbered = [one._replace(id=number) for number, one in enumerate(operations, last_id + 1)]
     for chunk in chunks(numbered):
-        db.execute(_APPEND, [one._asdict() for one in chunk])
+        db.execute(_APPEND, [one._asdict() | {"shard": shard} for one in chunk])
     return numbered
 
 
@@ -100,8 +102,13 @@ def chunks(items: Iterable[T], size: int = 2000) -> Iterator[Sequence[T]]:
 
 
 def in_turns(items: Iterable[T]) -> Iterator[Sequence[T]]:
-    """Chunks for a transaction each, with a pause between them in which other writers get the lock."""
+    """Chunks for a transaction each."""
     for number, chunk in enumerate(chunks(items)):
         if number:
-            time.sleep(0.025)
+            give_way()
         yield chunk
+
+
+def give_way() -> None:
+    """Pause between the transactions of a long job, so that waiting writers get the lock."""
+    time.sleep(0.025)
