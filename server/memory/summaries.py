@@ -6,7 +6,7 @@ row that stands for them, while a search still finds every word.
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,7 +31,7 @@ IS_LISTED = _row.merged_into.is_(None)
 
 _ALL = select(*(column for column in _row if column.name != "summary_embedding"))
 _LATEST = _ALL.where(IS_LISTED).order_by(_row.started_at.desc(), _row.id.desc()).limit(bindparam("limit"))
-_OF_SESSION = _ALL.where(_row.session_id == bindparam("session")).order_by(_row.started_at, _row.id)
+_OF_SESSION = _ALL.where(_row.session_id.is_(bindparam("session"))).order_by(_row.started_at, _row.id)
 _UNCOMPACTED_TOKENS = select(func.total(_row.token_count)).where(
     _row.session_id == bindparam("session"), IS_LISTED, func.coalesce(_row.compacted, 0) == 0
 )
@@ -107,6 +107,23 @@ def receive(db: Writing, row: dict[str, Any]) -> None:
 def latest(db: Reading, limit: int) -> list[Summary]:
     """The newest summaries. A compacted session counts as one."""
     return _summaries(db, _LATEST, {"limit": limit})
+
+
+def last_of_each_session(db: Reading) -> Iterator[Summary]:
+    """Each session's newest summary, the newest first. Rows are read only as they are asked for."""
+    seen = set()
+    with db.execute(_LATEST, {"limit": -1}) as rows:
+        for row in rows:
+            if row.session_id not in seen:
+                seen.add(row.session_id)
+                yield _summary(row)
+
+
+def originals(db: Reading, session_id: str | None) -> list[Summary]:
+    """A session's summaries as they were written. The TypeScript release kept none behind its digests."""
+    rows = _summaries(db, _OF_SESSION, {"session": session_id})
+    digests = {one.merged_into for one in rows}
+    return [one for one in rows if one.id not in digests]
 
 
 def count(db: Reading) -> int:

@@ -12,6 +12,7 @@ from dokoro.models.tables.coordination import file_claims
 from dokoro.models.tables.history import events
 from dokoro.server.memory import handoffs, notes, outline, presence, questions, times, worklog
 from dokoro.server.memory.claims import listing
+from dokoro.server.memory.dream import index, pages
 from dokoro.server.memory.errors import Invalid, NotFound
 from dokoro.server.memory.plans import shelf
 from dokoro.server.memory.resume.fitting import Section
@@ -129,6 +130,15 @@ def workspace(db: Reading) -> Section:
     return Section("Workspace", lines, "dokoro_get_current_focus")
 
 
+def dreamed(db: Reading) -> Section:
+    """The index of the dreamed pages, after where the last dreamed thread stood."""
+    lines = [_quoted(line) for line in index.text(db).split("\n") if index.subject(line)]
+    if thread := pages.active_thread(db):
+        state = thread.body.partition("## Current state")[2] or thread.body
+        lines.insert(0, f"- Last thread, file:{thread.path}: {thread.title}. {one_line(state, 400)}")
+    return Section("Dreamed pages", lines, "dokoro_search", weight=2)
+
+
 PARTS: tuple[Callable[[Reading], Section], ...] = (
     own_notes,
     waiting_handoffs,
@@ -137,6 +147,7 @@ PARTS: tuple[Callable[[Reading], Section], ...] = (
     own_questions,
     others,
     workspace,
+    dreamed,
 )
 
 
