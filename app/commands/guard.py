@@ -1,9 +1,99 @@
+"""`dokoro guard`"""
+
+import os
+import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import closing
+from pathlib import Path
+
+from dokoro.app import git_hook
+from dokoro.app.parser import add_store_options
+from dokoro.server.memory.errors import Refused, Unavailable
+from dokoro.server.memory.store.git import find_checkout
+from dokoro.server.memory.store.location import Location, locate
+from dokoro.server.memory.text import printable
+
+_SHOWN = 20
 
 
 def configure(parser: ArgumentParser) -> None:
-    pass
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    install = actions.add_parser("install", help="add the check to git's pre-commit hook")
+    remove = actions.add_parser("remove", help="take the check out of the hook again")
+    check = actions.add_parser("check", help="warn if another live agent holds a staged file")
+    for action in (install, check):
+        action.add_argument("--strict", action="store_true", help="fail instead of warning")
+    check.add_argument("--agent", metavar="ID", help="who is committing (default: DOKORO_AGENT_ID)")
+    check.add_argument("files", nargs="*", metavar="FILE", help="check these instead of the staged files")
+    for action in (install, remove, check):
+        add_store_options(action)
 
 
 def run(args: Namespace) -> int:
-    raise NotImplementedError
+    location = locate(args.path, args.project)
+    if args.action == "check":
+        return _check(args, location)
+    checkout = git_hook.top(location.project)
+    hook = git_hook.path(checkout)
+    try:
+        if args.action == "remove":
+            print(f"Removed the guard from {hook}" if git_hook.remove(hook) else f"{hook} has no guard.")
+        else:
+            git_hook.install(hook, _command(args, location, checkout), strict=args.strict)
+            outcome = "fail" if args.strict else "get a warning"
+            print(f"Installed the guard in {hook}")
+            print(f"Commits of files that another live agent holds will {outcome}.")
+    except OSError as error:
+        raise Unavailable(f"{hook} cannot be changed: {error.strerror}.") from None
+    return 0
+
+
+def _command(args: Namespace, location: Location, checkout: Path) -> list[str]:
+    command = [sys.executable, "-P", "-m", "dokoro", "guard", "check", *["--strict"] * args.strict]
+    if location.project != checkout:
+        # Relative, because git runs the hook at the top of whichever worktree commits.
+        command += ["--project", os.path.relpath(location.project, checkout)]
+    if args.path or os.environ.get("DOKORO_PATH"):
+        command += ["--path", str(location.store)]
+    return command
+
+
+def _check(args: Namespace, location: Location) -> int:
+    files = [os.path.abspath(file) for file in args.files] or _staged(location)
+    if not files or not location.exists():
+        return 0
+    try:
+        lines = _held(location, files, args.agent or os.environ.get("DOKORO_AGENT_ID"))
+    except Refused as error:
+        if args.strict:
+            raise
+        print(f"dokoro: claims were not checked. {error}", file=sys.stderr)
+        return 0
+    if not lines:
+        return 0
+    advice = "Wait or ask the holder. If you are the holder, release first or set DOKORO_AGENT_ID."
+    report = [
+        f"dokoro: {'refused' if args.strict else 'warning'}: other agents hold files of this commit:",
+        *lines[:_SHOWN],
+        *[f"  and {len(lines) - _SHOWN} more"] * (len(lines) > _SHOWN),
+        advice + " `git commit --no-verify` skips this check." * args.strict,
+    ]
+    print(printable("\n".join(report)), file=sys.stderr)
+    return int(args.strict)
+
+
+def _staged(location: Location) -> list[str]:
+    """Both names of a renamed file, and deleted files too."""
+    here = Path.cwd()
+    checkout = git_hook.top(here if find_checkout(here) else location.project)
+    names = git_hook.git(checkout, "diff", "--cached", "--name-only", "--no-renames", "-z")
+    return [str(checkout / name) for name in names.split("\0") if name]
+
+
+def _held(location: Location, files: list[str], committer: str | None) -> list[str]:
+    from dokoro.server.memory.claims import guarding
+    from dokoro.server.memory.store.store import Store
+
+    with closing(Store(location, passive=True)) as store, store.read() as db:
+        held = guarding.held_by_others(db, files, committer)
+    return [f"  {path}: {claim.describe(path)}" for path, claim in held]

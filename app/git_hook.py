@@ -1,0 +1,70 @@
+"""Our line in git's pre-commit hook, beside whatever the user has there."""
+
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+from dokoro.server.memory.errors import Invalid
+from dokoro.server.memory.store import disk
+
+_MARK = b"  # dokoro guard\n"
+_OUR_LINE = re.compile(rb"^.*" + re.escape(_MARK), re.MULTILINE)
+_SHELL = re.compile(rb"#![^\n]*\b(?:ba|da|k|z)?sh\b[^\n\r]*\n")
+_KEPT = "pre-commit.before-dokoro"
+_OUR_SCRIPT = f"""#!/bin/sh
+kept="$(dirname "$0")/{_KEPT}"
+[ ! -x "$kept" ] || exec "$kept" "$@"
+""".encode()
+
+
+def git(folder: Path, *arguments: str) -> str:
+    try:
+        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=False)
+    except OSError as error:
+        raise Invalid(f"git cannot be run in {folder}: {error.strerror}.") from None
+    if done.returncode:
+        raise Invalid(f"git failed in {folder}: {done.stderr.decode(errors='replace').strip()[:200]}")
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def top(folder: Path) -> Path:
+    return Path(git(folder, "rev-parse", "--show-toplevel"))
+
+
+def path(checkout: Path) -> Path:
+    """Where git looks for the hook, `core.hooksPath` included."""
+    return checkout / git(checkout, "rev-parse", "--git-path", "hooks") / "pre-commit"
+
+
+def install(hook: Path, command: list[str], *, strict: bool) -> None:
+    """Run the command first. A shell script gains one line; any other hook is moved aside and called."""
+    script = _script(hook)
+    if not (_SHELL.match(script) and os.access(hook, os.X_OK)):
+        if os.path.lexists(hook):
+            if os.path.lexists(kept := hook.with_name(_KEPT)):
+                raise Invalid(f"Both {hook} and {kept} exist. Merge them or remove one, then try again.")
+            hook.rename(kept)
+        script = _OUR_SCRIPT
+    first, rest = _OUR_LINE.sub(b"", script).split(b"\n", 1)
+    line = os.fsencode(f"{shlex.join(command)} || {'exit' if strict else 'true'}") + _MARK
+    disk.replace(hook, first + b"\n" + line + rest)
+    hook.chmod(hook.stat().st_mode | 0o100)
+
+
+def remove(hook: Path) -> bool:
+    """Leave the hook as it was before `install`. False if it has no line of ours."""
+    rest, found = _OUR_LINE.subn(b"", _script(hook))
+    if found and rest == _OUR_SCRIPT:
+        hook.unlink()
+        if os.path.lexists(kept := hook.with_name(_KEPT)):
+            kept.rename(hook)
+    elif found:
+        disk.replace(hook, rest)
+    return bool(found)
+
+
+def _script(hook: Path) -> bytes:
+    """The hook's bytes. A link is not followed, because its target is often a tracked file."""
+    return hook.read_bytes() if hook.is_file() and not hook.is_symlink() else b""
