@@ -3,7 +3,7 @@
 import gc
 import logging
 import os
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from functools import partial
 
 from dokoro.server.memory.store.location import Location, locate
@@ -13,6 +13,23 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--tools", metavar="A,B", help="tool sets: core (default), lean, bridge, graph, dream, compat or all"
     )
+    parser.add_argument(
+        "--http", metavar="[HOST:]PORT", type=_address, help="serve streamable HTTP, by default on 127.0.0.1"
+    )
+    parser.add_argument(
+        "--allow-host",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="another name that clients reach it by",
+    )
+
+
+def _address(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not (port.isdecimal() and int(port) < 2**16):
+        raise ArgumentTypeError(f"{text!r} is not an address like 8765, 0.0.0.0:8765 or [::1]:8765")
+    return host.strip("[]") or "127.0.0.1", int(port)
 
 
 def run(args: Namespace) -> int:
@@ -31,6 +48,11 @@ def run(args: Namespace) -> int:
     gc.freeze()
     gc.enable()
 
+    if args.http:
+        from dokoro.server.tools import http
+
+        http.serve(service, args.http[0], args.http[1], args.allow_host)
+        return 0
     settled = args.project or os.environ.get("CLAUDE_PROJECT_DIR")
     stdio.serve(service, None if settled else partial(_locate_for_root, args.path))
     return 0

@@ -56,8 +56,5 @@ def upgrade() -> None:
         Column("version", Text),
     )
     op.create_table(
-        "dream_links", Column("page", Text, primary_key=True), Column("target", Text, primary_key=True)
-    )
-    op.create_table(
         "dream_reads", Column("page", Text, primary_key=True), Column("reads", Integer, nullable=False)
     )

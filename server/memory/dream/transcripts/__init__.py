@@ -1,1 +1,0 @@
-"""Past sessions, read from the hosts without ever writing there."""
