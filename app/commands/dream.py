@@ -1,9 +1,59 @@
+"""`dokoro dream`"""
+
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from dokoro.app import parser as parsers
+from dokoro.app import stores
+from dokoro.server.memory.actor import HUMAN
+from dokoro.server.memory.dream import importing, review, status
+from dokoro.server.memory.text import plural, printable
+
+_ABOUT_A_RUN = {
+    "show": "print a run's diff and evidence (default: the staged one)",
+    "approve": "apply a staged run",
+    "reject": "drop a staged run",
+    "rollback": "undo a run (default: the latest)",
+}
 
 
 def configure(parser: ArgumentParser) -> None:
-    pass
+    parser.epilog = "Dreams themselves are run by your agent, through the `dream` tool set."
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", title="actions")
+    actions.add_parser(
+        "status", help="print the last dream, what is new or due, and lint issues (the default)"
+    )
+    taking = actions.add_parser("import", help="take in an existing .dream folder")
+    taking.add_argument("folder", metavar="DIR", type=Path, help="the folder, or the project that has it")
+    for name, about in _ABOUT_A_RUN.items():
+        actions.add_parser(name, help=about).add_argument("run", metavar="RUN", nargs="?", help="a run's id")
+    for action in actions.choices.values():
+        parsers.add_store_options(action)
 
 
 def run(args: Namespace) -> int:
-    raise NotImplementedError
+    print(printable(_import(args) if args.action == "import" else _act(args)))
+    return 0
+
+
+def _import(args: Namespace) -> str:
+    with stores.on_demand(args) as store:
+        result = importing.run(store, HUMAN, args.folder.expanduser())
+    done = "Nothing new to import."
+    if result.run:
+        done = f"Imported as {result.run.id}: {result.run.summary}, {plural(result.notes, 'note')} added."
+    return "\n".join([done, *(f"Skipped {one}" for one in result.skipped), *result.notices])
+
+
+def _act(args: Namespace) -> str:
+    with stores.existing(args) as store:
+        with store.read() as db:
+            if args.action in (None, "status"):
+                return "\n".join(status.lines(db))
+            seen = (review.to_roll_back if args.action == "rollback" else review.to_review)(db, args.run)
+            if args.action == "show":
+                return status.review(db, seen)
+        decide = {"approve": review.approve, "reject": review.reject, "rollback": review.roll_back}[
+            args.action
+        ]
+        return status.run_line(decide(store, HUMAN, seen))

@@ -1,9 +1,115 @@
+"""`dokoro graph`"""
+
+import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+from dokoro.app import stores
+from dokoro.app.parser import add_store_options
+from dokoro.server.memory.errors import Invalid
+from dokoro.server.memory.graph import exporting, importing, official, windows
+from dokoro.server.memory.text import plural
 
 
 def configure(parser: ArgumentParser) -> None:
-    pass
+    actions = parser.add_subparsers(metavar="ACTION", title="actions", required=True)
+
+    def action(name: str, handler: Callable[[Namespace], int], about: str) -> ArgumentParser:
+        added = actions.add_parser(name, help=about, description=f"{about[0].upper()}{about[1:]}.")
+        added.set_defaults(handler=handler)
+        add_store_options(added)
+        return added
+
+    load = action("import", _import, "add what a file of the official memory server holds; safe to repeat")
+    load.add_argument("file", metavar="FILE", help="its JSONL, or an export of ours; - reads stdin")
+
+    export = action("export", _export, "print the graph, or the neighbourhood of one entity")
+    export.add_argument("--entity", metavar="NAME", help="only what lies around this entity")
+    export.add_argument("--depth", type=int, choices=range(1, 6), default=2, help="hops from it (default 2)")
+    export.add_argument("--as-of", metavar="TIME", help="what was true then")
+    export.add_argument("--known-at", metavar="TIME", help="by what had been recorded then")
+
+    query = action("query", _query, "print the entities that hold a text, and their relations")
+    query.add_argument("text", nargs="+", metavar="TEXT", help="part of a name, a type or an observation")
+    for printing in (export, query):
+        printing.add_argument("--format", choices=exporting.FORMATS, default="json", help="json by default")
+
+    merge = action("merge", _merge, "read every shard again from its start, and report the merged graph")
+    merge.add_argument("files", nargs="*", metavar="SHARD", help="shard files from outside the shared area")
+    merge.add_argument("--keep-both", action="store_true", help="settle operations that share an id")
+
+    action("compact", _compact, "rewrite this node's shard smaller; the graph and its history stay")
 
 
 def run(args: Namespace) -> int:
-    raise NotImplementedError
+    code: int = args.handler(args)
+    return code
+
+
+def _import(args: Namespace) -> int:
+    parsed = importing.parse(sys.stdin.buffer.read() if args.file == "-" else _read(args.file), args.file)
+    with stores.on_demand(args) as store:
+        added = importing.add(store, parsed.graph)
+    for skipped in parsed.skipped:
+        print(f"dokoro: warning: {skipped}, and was skipped", file=sys.stderr)
+    print(f"Imported {_counts(added.entities, added.observations, added.relations)}.")
+    return 0
+
+
+def _export(args: Namespace) -> int:
+    with stores.existing(args) as store, store.read() as db:
+        as_of = windows.moment(args.as_of, db.now, "--as-of")
+        known_at = windows.moment(args.known_at, db.now, "--known-at")
+        graph = exporting.snapshot(db, as_of=as_of, known_at=known_at, entity=args.entity, depth=args.depth)
+    print(exporting.FORMATS[args.format](graph))
+    return 0
+
+
+def _query(args: Namespace) -> int:
+    with stores.existing(args) as store, store.read() as db:
+        graph = official.search(db, " ".join(args.text))
+    print(exporting.FORMATS[args.format](graph))
+    return 0
+
+
+def _merge(args: Namespace) -> int:
+    from dokoro.app.commands.sync import report
+    from dokoro.server.memory.sync import rounds
+
+    files = {name: _read(name) for name in args.files}
+    with stores.on_demand(args) as store:
+        done = rounds.merge(store, files, keep_both=args.keep_both)
+        with store.read() as db:
+            graph = official.whole(db)
+    notes = sum(len(node["observations"]) for node in graph["entities"])
+    print(f"Merged {plural(len(done.shards), 'shard')}, with {plural(done.received, 'new operation')}.")
+    print(f"The graph has {_counts(len(graph['entities']), notes, len(graph['relations']))}.")
+    return report(done.shards, done.warnings)
+
+
+def _compact(args: Namespace) -> int:
+    from dokoro.app.commands.sync import report
+    from dokoro.server.memory.sync import rounds, status
+
+    with stores.existing(args) as store:
+        if not status.url_of(store.root):
+            print("Sync is off, so there is no shard to compact.")
+            return 0
+        done = rounds.run(store, compact=True)
+    before, after = done.sizes
+    outcome = "is compact already" if before == after else f"went from {before:,} to {after:,} bytes"
+    print(f"The shard of {done.node} {outcome}.")
+    return report(done.shards, done.warnings)
+
+
+def _read(name: str) -> bytes:
+    try:
+        return Path(name).read_bytes()
+    except OSError as error:
+        raise Invalid(f"{name} cannot be read: {error.strerror}.") from error
+
+
+def _counts(entities: int, observations: int, relations: int) -> str:
+    nodes = plural(entities, "entity", "entities")
+    return f"{nodes}, {plural(observations, 'observation')} and {plural(relations, 'relation')}"

@@ -1,9 +1,96 @@
+"""`dokoro sync`"""
+
+import json
+import sys
+import time
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
+from dataclasses import asdict
+
+from dokoro.app import stores
+from dokoro.app.main import ERROR
+from dokoro.server.memory import times
+from dokoro.server.memory.sync import rounds
+from dokoro.server.memory.sync.cursors import Cursor
+from dokoro.server.memory.sync.status import Node, Status, status, url_of
+from dokoro.server.memory.text import one_line, plural
 
 
 def configure(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument(
+        "action", nargs="?", choices=["status"], help="show each node's lag and errors instead"
+    )
+    parser.add_argument("--json", action="store_true", help="print the status as JSON")
+    parser.epilog = "It runs one round now. Servers do so by themselves while DOKORO_SYNC_URL is set."
 
 
 def run(args: Namespace) -> int:
-    raise NotImplementedError
+    if args.action:
+        return _status(args)
+    with stores.on_demand(args) as store:
+        done = rounds.run(store)
+    if args.json:
+        _status(args)
+    else:
+        print(f"Synced with {done.url} as {done.node}: took in {done.received}, published {done.published}.")
+    return report(done.shards, done.warnings)
+
+
+def report(shards: Iterable[Cursor], warnings: Iterable[str] = ()) -> int:
+    """Print what went wrong in a round, and return the exit code."""
+    lines, code = [f"warning: {warning}" for warning in warnings], 0
+    for shard in shards:
+        lines += (f"warning: {shard.name}: {problem}" for problem in shard.problems)
+        if shard.clash:
+            lines.append(f"error: {shard.name}: {shard.clash}")
+            code = ERROR
+    for line in lines:
+        print(f"dokoro: {one_line(line, 600)}", file=sys.stderr)
+    return code
+
+
+def _status(args: Namespace) -> int:
+    with stores.existing(args) as store, store.read() as db:
+        found, url = status(db), url_of(store.root)
+    if args.json:
+        print(json.dumps(found and asdict(found), indent=2))
+    elif found:
+        print(
+            *(
+                one_line(line, 600) if line[0] != " " else f"  {one_line(line, 600)}"
+                for line in _lines(found)
+            ),
+            sep="\n",
+        )
+    else:
+        print(
+            f"No round with {url} yet. Run `dokoro sync`."
+            if url
+            else "Sync is off. Set DOKORO_SYNC_URL to turn it on."
+        )
+    return 0
+
+
+def _lines(found: Status) -> list[str]:
+    lines = [f"Area: {found.url}", f"Last synced: {_ago(found.synced_at)}"]
+    lines += [f"Error: {found.error}"] if found.error else []
+    for node in found.nodes:
+        lines += [_summary(node), *(f" warning: {warning}" for warning in node.warnings)]
+        lines += [f" error: {node.error}"] if node.error else []
+    return lines
+
+
+def _summary(node: Node) -> str:
+    parts = [
+        plural(node.operations, "operation"),
+        f"last change {_ago(node.changed_at)}",
+        f"lag {times.brief(node.lag)}",
+    ]
+    parts += [f"its clock is {times.brief(-node.lag)} ahead"] * (node.lag <= -1)
+    parts += [f"{node.unpublished} unpublished"] * node.is_ours
+    parts += [f"{node.waiting_bytes} bytes wait for the rest of their line"] * bool(node.waiting_bytes)
+    return f"{node.name}{' (this node)' * node.is_ours}: {', '.join(parts)}"
+
+
+def _ago(moment: float | None) -> str:
+    return "never" if moment is None else f"{times.brief(time.time() - moment)} ago"

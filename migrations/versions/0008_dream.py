@@ -56,5 +56,8 @@ def upgrade() -> None:
         Column("version", Text),
     )
     op.create_table(
+        "dream_links", Column("page", Text, primary_key=True), Column("target", Text, primary_key=True)
+    )
+    op.create_table(
         "dream_reads", Column("page", Text, primary_key=True), Column("reads", Integer, nullable=False)
     )

@@ -59,6 +59,14 @@ dream_progress = Table(
     Column("version", Text),
 )
 
+# The links that have been stated in the graph.
+dream_links = Table(
+    "dream_links",
+    metadata,
+    Column("page", Text, primary_key=True),
+    Column("target", Text, primary_key=True),
+)
+
 dream_reads = Table(
     "dream_reads",
     metadata,

@@ -35,8 +35,9 @@ conversation_summaries = inherited(
     added(Column("branch", Text)),
     # Set on an original once compaction has written the row that stands for it.
     added(Column("merged_into", Integer)),
-    # Set on a row that sync brought in: the summary's identity across machines.
+    # The summary's identity across machines, once sync has sent or brought it.
     added(Column("origin", Text)),
+    added(Index("ix_conversation_summaries_origin", "origin")),
     Index("idx_conv_session", "session_id"),
     Index("idx_conv_model", "ai_model"),
     Index("idx_conv_dates", "started_at", "ended_at"),

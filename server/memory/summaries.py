@@ -6,7 +6,7 @@ row that stands for them, while a search still finds every word.
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,7 +31,7 @@ IS_LISTED = _row.merged_into.is_(None)
 
 _ALL = select(*(column for column in _row if column.name != "summary_embedding"))
 _LATEST = _ALL.where(IS_LISTED).order_by(_row.started_at.desc(), _row.id.desc()).limit(bindparam("limit"))
-_OF_SESSION = _ALL.where(_row.session_id == bindparam("session")).order_by(_row.started_at, _row.id)
+_OF_SESSION = _ALL.where(_row.session_id.is_(bindparam("session"))).order_by(_row.started_at, _row.id)
 _UNCOMPACTED_TOKENS = select(func.total(_row.token_count)).where(
     _row.session_id == bindparam("session"), IS_LISTED, func.coalesce(_row.compacted, 0) == 0
 )
@@ -74,29 +74,56 @@ def add(
     token_count: int | None = None,
 ) -> Added:
     """Record a summary, and compact its session once that has grown past the token budget."""
+    from dokoro.server.memory.graph.extraction import filing  # slow to load, and readers never need it
+
     session_id, now = db.clean(required(session_id, "session_id"), "session_id"), times.iso(db.now)
     text = db.clean(required(text, "summary"), "summary")
+    decisions = [db.clean(one, "key_decisions") for one in decisions]
     db.execute(_OPEN_SESSION, {"id": session_id, "started_at": now, "status": "completed"})
     number = _insert(
         db,
         session_id=session_id,
         ai_model=db.clean(model, "ai_model"),
         summary=text,
-        key_decisions_json=_to_json(db.clean(one, "key_decisions") for one in decisions),
+        key_decisions_json=_to_json(decisions),
         key_topics_json=_to_json(db.clean(one, "key_topics") for one in topics),
         message_count=message_count,
         token_count=token_count,
         started_at=now,
     )
+    filing.extract(db, "\n".join([text, *decisions]), f"summary:{number}")
     db.record("summary.added", str(number), f"summarised {one_line(session_id, 60)}: {one_line(text)}")
-    if db.execute(_UNCOMPACTED_TOKENS, {"session": session_id}).scalar_one() <= COMPACT_ABOVE_TOKENS:
-        return Added(number)
     return Added(number, *_compact(db, session_id))
+
+
+def receive(db: Writing, row: dict[str, Any]) -> None:
+    """Store the row of a summary that another machine recorded."""
+    if (session_id := row["session_id"]) is not None:
+        db.execute(_OPEN_SESSION, {"id": session_id, "started_at": row["started_at"], "status": "completed"})
+    db.execute(conversation_summaries.insert(), row | {"compacted": row["ai_model"] == COMPACTION})
+    _compact(db, session_id)
 
 
 def latest(db: Reading, limit: int) -> list[Summary]:
     """The newest summaries. A compacted session counts as one."""
     return _summaries(db, _LATEST, {"limit": limit})
+
+
+def last_of_each_session(db: Reading) -> Iterator[Summary]:
+    """Each session's newest summary, the newest first. Rows are read only as they are asked for."""
+    seen = set()
+    with db.execute(_LATEST, {"limit": -1}) as rows:
+        for row in rows:
+            if row.session_id not in seen:
+                seen.add(row.session_id)
+                yield _summary(row)
+
+
+def originals(db: Reading, session_id: str | None) -> list[Summary]:
+    """A session's summaries as they were written. The TypeScript release kept none behind its digests."""
+    rows = _summaries(db, _OF_SESSION, {"session": session_id})
+    digests = {one.merged_into for one in rows}
+    return [one for one in rows if one.id not in digests]
 
 
 def count(db: Reading) -> int:
@@ -122,6 +149,8 @@ def _gist(text: str, limit: int) -> str:
 
 
 def _compact(db: Writing, session_id: str) -> tuple[int, int]:
+    if db.execute(_UNCOMPACTED_TOKENS, {"session": session_id}).scalar_one() <= COMPACT_ABOVE_TOKENS:
+        return 0, 0
     rows = _summaries(db, _OF_SESSION, {"session": session_id})
     # An earlier digest of ours is made again from its originals. The TypeScript release kept none.
     outdated = {one.merged_into for one in rows}

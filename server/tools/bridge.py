@@ -2,13 +2,14 @@
 
 from typing import Annotated, Any, Literal
 
-from annotated_types import MinLen
+from annotated_types import Ge, Le, MinLen
 
 from dokoro.server.memory import research
 from dokoro.server.memory.plans import editing
 from dokoro.server.memory.store.transactions import Writing
-from dokoro.server.tools.replies import fields
-from dokoro.server.tools.tool import tool
+from dokoro.server.memory.text import one_line
+from dokoro.server.tools.replies import BUDGET, fields, listing
+from dokoro.server.tools.tool import Call, tool
 
 Source = Literal[
     "perplexity_ask",
@@ -46,3 +47,26 @@ def bridge_import_plan(
         db, title, phases, description=filepath and f"Imported from {filepath}", status=status
     )
     return fields("Plan imported.", **{"Plan ID": plan.id}, Status=plan.status, Phases=len(plan.items))
+
+
+@tool(read_only=True)
+def bridge_get_context(
+    call: Call,
+    query: str,
+    limit: Annotated[int, Ge(1), Le(100)] = 5,
+    include_research: bool = True,
+    include_plans: bool = True,
+) -> str:
+    """Earlier research, plans and other memories on a topic, as a block to paste into another model."""
+    from dokoro.server.memory.recall import lines, search
+    from dokoro.server.memory.recall.memories import KINDS, Scope
+
+    # An agent's notes must have no copy, and this text is meant to be passed on.
+    wanted = {"research": include_research, "plan": include_plans, "note": False}
+    results = search.search(
+        call.store, query, Scope(tuple(k for k in KINDS if wanted.get(k, True))), limit=limit
+    )
+    call.notices += results.notes
+    entries = lines.fitted(results.hits, lines.context, BUDGET - 8 * limit, 1200)
+    numbered = [f"[{number}] {entry}" for number, entry in enumerate(entries, 1)]
+    return listing(numbered, f"(no context found for {one_line(query, 80)!r})", gap="\n\n")

@@ -7,8 +7,8 @@ from annotated_types import Ge, Le
 from dokoro.server.memory import shared_notes, times
 from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import one_line
-from dokoro.server.tools.replies import listing
-from dokoro.server.tools.tool import tool
+from dokoro.server.tools.replies import BUDGET, listing
+from dokoro.server.tools.tool import Call, tool
 
 NoteType = Literal["scratch", "decision", "blocker", "handoff"]
 
@@ -39,3 +39,13 @@ def dokoro_shared_note_read(
             f"[{note.created_at}] [{note.kind}] agent={note.agent_id}: {one_line(note.content, 2000)}{cut}"
         )
     return listing(lines, "(no shared notes)", hint="narrow the filters")
+
+
+@tool(read_only=True)
+def search_universal(call: Call, query: str, limit: Annotated[int, Ge(1), Le(100)] = 10) -> str:
+    """Search the whole memory. dokoro_search does the same, with filters."""
+    from dokoro.server.memory.recall import lines, search
+
+    results = search.search(call.store, query, limit=limit)
+    call.notices += results.notes
+    return listing(lines.fitted(results.hits, lines.scored, BUDGET, 200), lines.NOTHING, gap="\n\n")

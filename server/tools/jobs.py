@@ -12,6 +12,7 @@ from dokoro.server.memory.store.store import Store
 JOBS = (
     "dokoro.server.memory.workspace.lock:tick",
     "dokoro.server.memory.hooks.intake:tick",
+    "dokoro.server.memory.dream.background:tick",
     "dokoro.server.memory.recall.background:tick",
     "dokoro.server.memory.sync.background:tick",
 )

@@ -14,6 +14,7 @@ from dokoro.server.tools import resources
 from dokoro.server.tools.caller import Caller
 from dokoro.server.tools.replies import compact
 from dokoro.server.tools.service import Service
+from dokoro.server.tools.subscriptions import Subscriptions
 from dokoro.server.tools.tool import Tool
 
 Context = ServerRequestContext[Any]
@@ -22,6 +23,8 @@ CallerOf = Callable[[Context], Awaitable[Caller]]
 
 
 def build(service: Service, caller_of: CallerOf) -> Server[Any]:
+    subscriptions = Subscriptions(service, caller_of)
+
     async def list_tools(_ctx: Context, _params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[listed(tool) for tool in service.surface.tools.values()])
 
@@ -29,6 +32,7 @@ def build(service: Service, caller_of: CallerOf) -> Server[Any]:
         client = ctx.session.client_params
         name = client.client_info.name if client and client.client_info else None
         reply = await service.call(await caller_of(ctx), name, params.name, params.arguments or {})
+        await subscriptions.announce()
         texts = [reply.text] if reply.data is None else [reply.text, compact(reply.data)]
         result = types.CallToolResult(content=[types.TextContent(type="text", text=text) for text in texts])
         if reply.structured is not None:
@@ -45,6 +49,7 @@ def build(service: Service, caller_of: CallerOf) -> Server[Any]:
         on_call_tool=call_tool,
         **_prompt_handlers(service, caller_of),
         **resources.handlers(service, caller_of),
+        **subscriptions.handlers(),
     )
     server.middleware.clear()  # only telemetry, which we do not send
     return server

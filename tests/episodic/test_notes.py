@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -106,3 +109,33 @@ def test_any_note_is_one_line_and_can_be_forgotten(store, start, end):
         (line,) = notes.remember(db, f"{start}x{end}").lines
     with store.write(Actor("heron")) as db:
         assert notes.remember(db, None, [line]).lines == []
+
+
+@pytest.mark.parametrize("by_hand", [True, False])
+def test_a_deleted_note_leaves_no_copy_anywhere(heron, store, file, by_hand):
+    heron.workspace_claim(task="Anything")
+    heron.remember(note="Keep this one")
+    heron.remember(note="Quokkas nest in the cellar")
+    heron.refused("remember", note="Quokkas " * 1200)
+    heron.refused("remember", replaces="quokkas roam")
+    found = heron.search(query="quokkas").text
+    heron.memory_mark(id=found.split()[0], mark="helpful")
+    assert "Quokkas" in heron.resume().text
+    heron.workspace_dump(reason="break")
+
+    if by_hand:
+        file.write_text("".join(line for line in file.read_text().splitlines(True) if "Quokkas" not in line))
+    else:
+        heron.remember(replaces="quokkas")
+    assert "cellar" not in heron.search(query="quokkas").text + heron.resume().text
+    assert "Keep this one" in heron.search(query="keep").text
+
+    def rows(database):
+        with closing(sqlite3.connect(database)) as db:
+            tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage").fetchall()
+            return repr([db.execute(f'SELECT * FROM "{name}"').fetchall() for (name,) in tables]).encode()
+
+    files = {path: path.read_bytes() for path in store.root.rglob("*") if path.is_file()}
+    databases = [path for path, data in files.items() if data.startswith(b"SQLite format 3")]
+    assert len(databases) > 1
+    assert not any(b"quokk" in data.lower() for data in [*files.values(), *map(rows, databases)])

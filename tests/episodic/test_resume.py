@@ -97,6 +97,27 @@ def test_a_damaged_file_costs_only_its_own_section(heron, store):
     assert "Tuesdays" in text
 
 
+def test_a_query_picks_the_relevant_sessions(heron, clock):
+    for number in range(6):
+        clock.advance(60)
+        heron.session_summary_add(session_id=f"n{number}", ai_model="m", summary="Styled the footer.")
+    assert "login race" not in heron.resume().text
+    assert "login race" in section(heron.resume(query="race at login").text, "Relevant sessions")
+
+
+def test_the_workspace_and_dumps_are_shown_and_what_is_retired_is_not(heron):
+    heron.workspace_claim(task="Cards")
+    heron.session_log(entry="Halfway")
+    path = heron.workspace_dump(reason="break").field("Relative")
+    text = heron.resume().text
+    assert section(text, "Workspace").startswith("- Cards | lock held by heron")
+    assert "Halfway" in section(text, "Workspace")
+    assert section(text, "Recent sessions").endswith(f"{path}: Session: Cards")
+    for query in ("login", "halfway"):
+        heron.memory_mark(id=heron.search(query=query, layer="episodic").text.split()[0], mark="retire")
+    assert "Recent sessions" not in heron.resume().text
+
+
 def test_an_empty_store_says_so(agent):
     assert "Nothing is stored for you yet" in agent("heron").resume().text
 

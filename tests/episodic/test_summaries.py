@@ -1,5 +1,7 @@
 import pytest
+from sqlalchemy import select
 
+from dokoro.models.tables.graph import entities
 from dokoro.server.memory import summaries
 
 
@@ -71,3 +73,27 @@ def test_a_digest_of_any_number_stays_short():
     assert len(digest) < 2500
     assert "[1/300] Part 0" in digest
     assert "[300/300] Part 299" in digest
+
+
+def test_recall_is_shorter_after_compaction_and_still_finds_every_original(add, agent):
+    vole = agent("vole")
+    for number in range(2):
+        add(long_text(number), 15_000, key_decisions=[f"Decision{number}"])
+    before = vole.session_recall().text
+    add(long_text(2), 15_000)
+    after = vole.session_recall().text
+    assert after.count("session=s ") == 1
+    assert len(after) < len(before)
+    assert all(f"zebra{number}" in vole.session_recall(query=f"zebra{number}").text for number in range(3))
+
+
+def test_summaries_and_dumps_fill_the_graph_and_reach_recall(add, agent, store):
+    add("OrderWorker depends on Kafka.", key_decisions=["LegacyQueue is replaced by StreamQueue"])
+    heron = agent("heron")
+    heron.workspace_claim(task="Cards")
+    heron.session_log(entry="CardService depends on Redis")
+    heron.workspace_dump(reason="done", keepActive=False)
+    with store.read() as db:
+        found = db.execute(select(entities.c.name)).scalars().all()
+    assert sorted(found) == ["CardService", "Kafka", "LegacyQueue", "OrderWorker", "Redis", "StreamQueue"]
+    assert "CardService" in heron.session_recall(query="redis").text

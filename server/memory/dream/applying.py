@@ -16,7 +16,7 @@ from sqlalchemy import select
 from dokoro.models.tables.dream import dream_changes, dream_runs
 from dokoro.server.memory import times
 from dokoro.server.memory.actor import SYSTEM, Actor
-from dokoro.server.memory.dream import inbox, index, runs
+from dokoro.server.memory.dream import inbox, index, links, runs
 from dokoro.server.memory.dream.folder import INDEX, LOG, Folder
 from dokoro.server.memory.dream.runs import Change, Run, RunKind, Status
 from dokoro.server.memory.errors import Damaged, Refused, Unavailable
@@ -42,6 +42,7 @@ def deciding(store: Store, actor: Actor) -> Iterator[Writing]:
         yield db
     try:
         write_out(store)
+        links.state(store)
     except Refused as error:
         raise Unavailable(
             "The change is recorded and nothing is lost, but its files could not be written yet."
@@ -80,6 +81,12 @@ def decide(db: Writing, run: Run, status: Status) -> Run:
     decision = {"status": status, "decided_at": db.now, "decided_by": db.actor.id}
     db.execute(dream_runs.update().filter_by(id=run.id), decision | {"unwritten": status == "applied"})
     return replace(run, status=status, decided_at=db.now, decided_by=db.actor.id)
+
+
+def notes_ever_added(db: Reading) -> set[str]:
+    """The inbox lines that the runs in force brought, whether or not they have been dreamed since."""
+    added = db.execute(select(_row.notes_added_json).where(_row.status == "applied")).scalars()
+    return {line for lines in added for line in json.loads(lines)}
 
 
 def rebased(db: Reading, changes: Sequence[Change]) -> tuple[list[Change], list[Change]]:

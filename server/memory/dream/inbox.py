@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from dokoro.server.memory import times
+from dokoro.server.memory.dream import config
 from dokoro.server.memory.dream.folder import INBOX
 from dokoro.server.memory.errors import Invalid
 from dokoro.server.memory.store.transactions import Reading, Writing
@@ -41,6 +42,7 @@ def add(db: Writing, text: str, harness: str | None, session: str | None) -> int
         raise Invalid(
             f"The note has {len(text):,} characters; the limit is {MAX_NOTE:,}. Shorten or split it."
         )
+    config.seed(db)
     db.record("dream.noted", "inbox", f"left a note for the next dream: {text}")
     return exchange(db, taken=(), added=[line_for(db, text, harness, session)])
 

@@ -1,11 +1,14 @@
 """`MEMORY.md`, which every session loads: one line a page. It is edited by lines, so that people's stay."""
 
-from collections.abc import Collection, Iterable
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Sequence
 
 from dokoro.models.pages import Page, links_in
+from dokoro.server.memory.dream.config import Config
 from dokoro.server.memory.dream.folder import INDEX, Folder
 from dokoro.server.memory.store.files import decode
 from dokoro.server.memory.store.transactions import Reading
+from dokoro.server.memory.text import size
 
 _TITLE = "# Memory"
 _SECTIONS = {"howto": "## How-tos", "overview": "## Overview"}
@@ -31,6 +34,21 @@ def edited(index: str, entries: Iterable[tuple[Page, str]], dropped: Collection[
         else:
             _insert(lines, _SECTIONS.get(page.kind, f"## {page.kind.capitalize()}s"), line)
     return _joined(lines)
+
+
+def fits(index: str, settings: Config) -> bool:
+    lines = index.strip().split("\n")
+    return len(lines) <= settings.index_max_lines and size(index.strip()) < settings.index_max_bytes
+
+
+def capped(index: str, settings: Config, expendable: Sequence[str]) -> tuple[str, Sequence[str]]:
+    """The index without as few of the `expendable` pages' lines as makes it fit, and those pages."""
+
+    def without(count: int) -> str:
+        return edited(index, (), set(expendable[:count]))
+
+    needed = bisect_left(range(len(expendable)), True, key=lambda count: fits(without(count), settings))
+    return without(needed), expendable[:needed]
 
 
 def merged(

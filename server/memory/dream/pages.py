@@ -1,16 +1,20 @@
 """Reading and rendering pages."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
+from sqlalchemy.dialects.sqlite import insert
+
 from dokoro.models.pages import KINDS, THREAD, Page, Source, links_in, name_of
+from dokoro.models.tables.dream import dream_reads
 from dokoro.server.memory import markdown, times
 from dokoro.server.memory.dream.folder import THREADS, Folder
 from dokoro.server.memory.errors import Damaged, NotFound
 from dokoro.server.memory.store.files import decode
-from dokoro.server.memory.store.transactions import Reading
+from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import one_line
 
 _KEYS = ("title", "kind", "volatile", "confidence", "verified_at", "checked_at", "sources", "links")
@@ -48,6 +52,16 @@ def active_thread(db: Reading) -> Page | None:
         key=lambda page: (page.verified_at or 0, db.files.modified(page.path) or db.now),
         default=None,
     )
+
+
+def count_read(db: Writing, name: str) -> None:
+    """When the index is full, the pages that are read least leave it first."""
+    first = insert(dream_reads).values(page=name, reads=1)
+    db.execute(first.on_conflict_do_update(index_elements=["page"], set_={"reads": dream_reads.c.reads + 1}))
+
+
+def read_counts(db: Reading) -> Counter[str]:
+    return Counter({row.page: row.reads for row in db.execute(dream_reads.select())})
 
 
 def _load(folder: Folder, paths: Iterable[str]) -> list[Page]:

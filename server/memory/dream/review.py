@@ -10,9 +10,28 @@ from dokoro.server.memory.actor import Actor
 from dokoro.server.memory.dream import applying, runs
 from dokoro.server.memory.dream.folder import Folder
 from dokoro.server.memory.dream.runs import Change, Run
-from dokoro.server.memory.errors import Changed, Refused
+from dokoro.server.memory.errors import Changed, Invalid, NotFound, Refused
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Reading
+
+
+def to_review(db: Reading, run_id: str | None) -> Run:
+    """The named run, or else the only one that is staged."""
+    if run_id:
+        return runs.get(db, run_id)
+    staged = runs.latest(db, 20, "staged")
+    if len(staged) > 1:
+        raise Invalid(f"Several runs are staged. Name one: {', '.join(run.id for run in staged)}.")
+    if not staged:
+        raise NotFound("No run is staged for review.")
+    return staged[0]
+
+
+def to_roll_back(db: Reading, run_id: str | None) -> Run:
+    """The named run, or else the latest in force, so that repeating it goes further back."""
+    if run := runs.get(db, run_id) if run_id else runs.last_applied(db, "dream", "import"):
+        return run
+    raise NotFound("There is no applied run to roll back.")
 
 
 def require_staged(run: Run) -> None:

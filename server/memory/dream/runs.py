@@ -136,6 +136,10 @@ def describe(changed: Sequence[Change], *, claims: bool = False) -> list[str]:
     ]
 
 
+def diffs(changed: Sequence[Change]) -> list[str]:
+    return [line for change in changed for line in ("", f"=== {change.path}", *change.diff())]
+
+
 def _select(db: Reading, limit: int, *where: Any) -> list[Run]:
     return [Run(*row) for row in db.execute(_RUNS.where(*where).limit(limit))]
 

@@ -96,7 +96,7 @@ def targets(db: Reading, subject: Entity, relation: str) -> list[Entity]:
     now = operations.present(db)
     names = [
         triple[2]
-        for triple, spans in history.around(db, [subject.name]).items()
+        for triple, spans in history.around(db, [subject.name], incoming=False).items()
         if triple[:2] == (subject.name, relation) and any(one.holds(now) for one in spans)
     ]
     return list(listing.by_name(db, names).values())

@@ -3,9 +3,8 @@
 from collections.abc import Collection
 from math import inf
 
-from sqlalchemy import Text, bindparam, literal_column, select, text
+from sqlalchemy import Text, bindparam, literal_column, text
 
-from dokoro.models.tables.graph import entities, entity_relations
 from dokoro.server.memory.graph import inherited, operations, windows
 from dokoro.server.memory.graph.operations import EVERY, Kind, Operation, Triple, row
 from dokoro.server.memory.graph.windows import Window
@@ -46,14 +45,14 @@ def fold_relations(db: Reading, found: list[Operation], known_at: float = inf) -
     return windows.of_relations(found, sole, known_at)
 
 
-def around(db: Reading, names: Collection[str], known_at: float = inf) -> dict[Triple, list[Window]]:
-    """The windows of every relation with one of these names at an end."""
+def around(
+    db: Reading, names: Collection[str], known_at: float = inf, *, incoming: bool = True
+) -> dict[Triple, list[Window]]:
+    """The windows of every relation from these names, and of those that are `incoming` to them."""
     found = of_subjects(db, "relation", names)
     for chunk in operations.chunks(names):
-        found += operations.load(db, _TOWARDS, names=chunk)
-        ids = db.execute(select(entities.c.id).where(entities.c.name.in_(chunk))).scalars().all()
-        ends = entity_relations.c.source_id.in_(ids) | entity_relations.c.target_id.in_(ids)
-        found += inherited.unlogged_relations(db, ends)
+        found += operations.load(db, _TOWARDS, names=chunk) if incoming else []
+    found += inherited.unlogged_relations(db, names)
     return fold_relations(db, list(dict.fromkeys(found)), known_at)
 
 

@@ -1,9 +1,9 @@
 """Rows that the TypeScript release wrote, before the migration or since. They are in no log as yet."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, bindparam, exists, func, select, text
+from sqlalchemy import Row, bindparam, exists, func, select, text
 
 from dokoro.models.tables.graph import UNLOGGED_RELATION, entities, entity_relations
 from dokoro.server.memory import times
@@ -28,6 +28,8 @@ _RELATIONS = (
     .select_from(NAMED)
     .where(_NEW_RELATION)
 )
+_ids = select(_entity.id).where(_entity.name.in_(bindparam("names", expanding=True)))
+_RELATIONS_AT = _RELATIONS.where(_relation.source_id.in_(_ids) | _relation.target_id.in_(_ids))
 _PLACE_ENTITY = entities.update().where(_entity.id == bindparam("row"))
 _PLACE_RELATION = entity_relations.update().where(_relation.id == bindparam("row"))
 _MARK = entity_relations.update().where(_NEW_RELATION).values(logged_to=func.coalesce(_relation.valid_to, ""))
@@ -53,7 +55,7 @@ def adopt(db: Writing) -> None:
             found.append(_added(db, one))
         seen.add(one.name)
     hlc, last_id = operations.latest(db)
-    logged = operations.timed(_in_order([*found, *_changes(db)]), hlc)
+    logged = operations.timed(_in_order([*found, *_changes(db, db.execute(_RELATIONS))]), hlc)
     for kind, place, more in (("entity", _PLACE_ENTITY, namesakes), ("relation", _PLACE_RELATION, [])):
         places = [
             {"row": one.id, "position": one.hlc} for one in logged if one.kind == kind and not one.removes
@@ -65,9 +67,16 @@ def adopt(db: Writing) -> None:
     operations.append(db, logged, last_id)
 
 
-def unlogged_relations(db: Reading, *where: ColumnElement[bool]) -> list[Operation]:
-    """The operations that `adopt` would log for these relations."""
-    return operations.timed(_in_order(list(_changes(db, *where))), operations.latest(db)[0])
+def unlogged_relations(db: Reading, names: Collection[str] | None = None) -> list[Operation]:
+    """The operations that `adopt` would log for all relations, or for those with one of the names."""
+    if not waiting(db):
+        return []
+    if names is None:
+        rows = db.execute(_RELATIONS).all()
+    else:
+        chunks = operations.chunks(names)
+        rows = list({one: None for chunk in chunks for one in db.execute(_RELATIONS_AT, {"names": chunk})})
+    return operations.timed(_in_order(list(_changes(db, rows))), operations.latest(db)[0])
 
 
 def unlogged_entities(db: Reading) -> list[Operation]:
@@ -89,8 +98,8 @@ def _added(db: Reading, row: Row[*tuple[Any, ...]]) -> Operation:
     )
 
 
-def _changes(db: Reading, *where: ColumnElement[bool]) -> Iterator[Operation]:
-    for row in db.execute(_RELATIONS.where(*where)).all():
+def _changes(db: Reading, rows: Iterable[Row[*tuple[Any, ...]]]) -> Iterator[Operation]:
+    for row in rows:
         created, end = _created(db, row), times.stored(row.valid_to)
         if end is None and row.valid_to is not None:
             end = created

@@ -34,12 +34,14 @@ class Link:
 
     doc_id: str
     relation: str
-    confidence: float | None
+    confidence: float
 
 
 _ENTITIES = select(*(_row[name] for name in Entity.__match_args__))
 _BY_ID = _ENTITIES.where(_row.id == bindparam("id"))
-_BY_NAME = _ENTITIES.where(_row.name.in_(bindparam("names", expanding=True))).order_by(_row.id.desc())
+_BY_NAME = _ENTITIES.where(_row.name.in_(bindparam("names", expanding=True))).order_by(
+    _row.absent.desc(), _row.id.desc()
+)
 _BY_KEY = _ENTITIES.where(_row.type == bindparam("type"), _row.canonical_name == bindparam("key"))
 _DOCUMENTS = select(func.count(distinct(_link.doc_id))).where(_link.entity_id == _row.id).scalar_subquery()
 
@@ -101,9 +103,10 @@ def search(
     return found + _counted(db, query.where(~is_linked).order_by(_row.id).limit(limit - len(found)))
 
 
-def links(db: Reading, entity: Entity, limit: int) -> list[Link]:
-    query = select(_link.doc_id, _link.relation_type, _link.confidence).where(_link.entity_id == entity.id)
-    return [Link(*one) for one in db.execute(query.order_by(_link.doc_id, _link.relation_type).limit(limit))]
+def links(db: Reading, entity: Entity) -> list[Link]:
+    query = select(_link.doc_id, _link.relation_type, func.coalesce(_link.confidence, 1.0))
+    ordered = query.where(_link.entity_id == entity.id).order_by(_link.doc_id, _link.relation_type)
+    return [Link(*one) for one in db.execute(ordered)]
 
 
 def _filters(db: Reading, text: str, *, past: bool = False) -> list[ColumnElement[bool]]:

@@ -1,5 +1,6 @@
 """The log of every change to the graph. Its history, its tables and sync all derive from it."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -84,15 +85,30 @@ def timed(operations: Iterable[Operation], hlc: int) -> list[Operation]:
     return [one._replace(hlc=(hlc := max(hlc + 1, round(one.at * TICKS_A_SECOND)))) for one in operations]
 
 
-def append(db: Writing, operations: Iterable[Operation], last_id: int) -> list[Operation]:
-    """Put operations in the log, and return them with their ids."""
+def append(
+    db: Writing, operations: Iterable[Operation], last_id: int, *, shard: str | None = None
+) -> list[Operation]:
+    """Put operations in the log, and return them with their ids. A `shard` is where they came from."""
     numbered = [one._replace(id=number) for number, one in enumerate(operations, last_id + 1)]
     for chunk in chunks(numbered):
-        db.execute(_APPEND, [one._asdict() for one in chunk])
+        db.execute(_APPEND, [one._asdict() | {"shard": shard} for one in chunk])
     return numbered
 
 
 def chunks(items: Iterable[T], size: int = 2000) -> Iterator[Sequence[T]]:
-    """Parts that are small enough for one statement or one short transaction."""
+    """Parts that are small enough for one statement."""
     whole = list(items)
     return (whole[start : start + size] for start in range(0, len(whole), size))
+
+
+def in_turns(items: Iterable[T]) -> Iterator[Sequence[T]]:
+    """Chunks for a transaction each."""
+    for number, chunk in enumerate(chunks(items)):
+        if number:
+            give_way()
+        yield chunk
+
+
+def give_way() -> None:
+    """Pause between the transactions of a long job, so that waiting writers get the lock."""
+    time.sleep(0.025)

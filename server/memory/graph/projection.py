@@ -9,7 +9,7 @@ from sqlalchemy import and_, bindparam, case, exists, select
 
 from dokoro.models.tables.graph import entities, entity_relations, observations
 from dokoro.server.memory import times
-from dokoro.server.memory.graph import history, inherited, operations, substrings, windows
+from dokoro.server.memory.graph import history, inherited, listing, operations, substrings, windows
 from dokoro.server.memory.graph.operations import EVERY, Operation, Triple, row
 from dokoro.server.memory.store.transactions import Reading, Writing
 
@@ -27,11 +27,6 @@ _touched = (
     .subquery()
 )
 _HISTORIES = EVERY.join(_touched, and_(*(row[name] == _touched.c[name] for name in _ELEMENT)))
-_IDS = (
-    select(_entity.name, _entity.id)
-    .where(_entity.name.in_(bindparam("names", expanding=True)))
-    .order_by(_entity.id.desc())
-)
 _other = entities.alias()
 _taken = exists().where(
     _other.c.type == bindparam("its_type"),
@@ -95,11 +90,7 @@ def refresh(db: Writing, first: int, last: int) -> None:
 
 
 def _ids(db: Reading, names: Collection[str]) -> dict[str, int]:
-    return {
-        name: number
-        for chunk in operations.chunks(names)
-        for name, number in db.execute(_IDS, {"names": chunk})
-    }
+    return {name: entity.id for name, entity in listing.by_name(db, names).items()}
 
 
 def _identity(name: str, entity_type: str) -> dict[str, str]:

@@ -52,6 +52,25 @@ def session(hit: Hit, characters: int) -> str:
     return _indented([head, hit.excerpt(characters), cut, _links(hit)] if characters else [head, memory.id])
 
 
+def context(hit: Hit, characters: int) -> str:
+    """An entry of `bridge_get_context`, but for its number."""
+    memory = hit.memory
+    if not characters:
+        return f"({memory.kind}) {memory.id}"
+    return _indented([f"({memory.kind}) {memory.title}", hit.excerpt(characters), f"ID: {memory.id}"])
+
+
+def scored(hit: Hit, characters: int) -> str:
+    """An entry of `search_universal`."""
+    memory = hit.memory
+    if not characters:
+        return memory.id
+    about = f"ID: {memory.id} | Score: {hit.relevance * hit.weight:.3f}"
+    return _indented(
+        [f"### {memory.title}", about, f"File: {memory.path}" * bool(memory.path), hit.excerpt(characters)]
+    )
+
+
 def fitted(hits: Sequence[Hit], form: Form, budget: int, longest: int) -> list[str]:
     """Every hit, with the long ones cut alike until all fit in `budget` bytes."""
     characters = longest

@@ -2,7 +2,7 @@
 
 from dokoro.server.memory import times
 from dokoro.server.memory.errors import Damaged
-from dokoro.server.memory.resume import parts
+from dokoro.server.memory.resume import parts, sessions
 from dokoro.server.memory.resume.fitting import Section, fit
 from dokoro.server.memory.store.transactions import Reading
 
@@ -10,8 +10,11 @@ DEFAULT_TOKENS = 2000
 BYTES_PER_TOKEN = 4
 
 
-def brief(db: Reading, *, budget_tokens: int = DEFAULT_TOKENS, query: str | None = None) -> str:
-    """The actor's brief. It uses nothing up: a handoff that it shows stays open."""
+def brief(db: Reading, *, budget_tokens: int = DEFAULT_TOKENS, relevant: Section | None = None) -> str:
+    """The actor's brief, with the `relevant` sessions if there are any, else the recent ones.
+
+    It uses nothing up: a handoff that it shows stays open.
+    """
     branch = f" on branch {db.actor.branch}" if db.actor.branch else ""
     opening = (
         f"You are {db.actor.id}, in {db.location.project.name}{branch}. It is {times.sql(db.now)[:16]} UTC.\n"
@@ -24,7 +27,7 @@ def brief(db: Reading, *, budget_tokens: int = DEFAULT_TOKENS, query: str | None
             sections.append(part(db))
         except Damaged as error:
             sections.append(Section("Unreadable", [str(error)], "dokoro doctor"))
-    sections.append(parts.sessions(db, query))
+    sections.append(relevant if relevant and relevant.lines else sessions.recent(db))
     if not any(section.lines for section in sections):
         return f"{opening}\n\nNothing is stored for you yet. Keep what you learn with dokoro_remember."
     return fit(opening, sections, budget_tokens * BYTES_PER_TOKEN)

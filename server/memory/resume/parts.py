@@ -10,16 +10,18 @@ from sqlalchemy import bindparam, func, select
 from dokoro.models.plans import Plan, index_from_json
 from dokoro.models.tables.coordination import file_claims
 from dokoro.models.tables.history import events
-from dokoro.server.memory import handoffs, notes, presence, questions, summaries, times
+from dokoro.server.memory import handoffs, notes, outline, presence, questions, times, worklog
 from dokoro.server.memory.claims import listing
+from dokoro.server.memory.dream import index, pages
 from dokoro.server.memory.errors import Invalid, NotFound
 from dokoro.server.memory.plans import shelf
 from dokoro.server.memory.resume.fitting import Section
 from dokoro.server.memory.store.transactions import Reading
 from dokoro.server.memory.text import one_line, plural
+from dokoro.server.memory.workspace import lock
 
 _MOST = 8
-_SESSIONS = 5
+_GLANCE = 20_000
 _ANSWERS_FOR = 14 * times.DAY
 _PLANS_TRIED = 30
 
@@ -118,14 +120,23 @@ def others(db: Reading) -> Section:
     return _first("Other agents", lines, "dokoro_presence_list")
 
 
-def sessions(db: Reading, query: str | None) -> Section:
-    lines = []
-    for one in summaries.latest(db, _SESSIONS + 1):
-        decided = f" | decided: {one_line('; '.join(one.decisions), 200)}" if one.decisions else ""
-        author = f" by {one.agent_id}" if one.agent_id else ""
-        session = one_line(one.session_id or "-", 100)
-        lines.append(f"- {one.started_at[:10]} {session}{author}: {one_line(one.text, 300)}{decided}")
-    return _first("Recent sessions", lines, "dokoro_session_recall", most=_SESSIONS, weight=2)
+def workspace(db: Reading) -> Section:
+    """Its holder, its task and the end of its log."""
+    if (text := db.files.text(worklog.CURRENT)) is None:
+        return Section("Workspace", [], "")
+    task = outline.prose(outline.sections(text[:_GLANCE]), "Active Task")
+    lines = [f"- {one_line(task or worklog.CURRENT)} | lock {lock.describe(db, lock.read(db))}"]
+    lines += (f"- {one_line(entry)}" for entry in outline.entries(text[-_GLANCE:])[-3:])
+    return Section("Workspace", lines, "dokoro_get_current_focus")
+
+
+def dreamed(db: Reading) -> Section:
+    """The index of the dreamed pages, after where the last dreamed thread stood."""
+    lines = [_quoted(line) for line in index.text(db).split("\n") if index.subject(line)]
+    if thread := pages.active_thread(db):
+        state = thread.body.partition("## Current state")[2] or thread.body
+        lines.insert(0, f"- Last thread, file:{thread.path}: {thread.title}. {one_line(state, 400)}")
+    return Section("Dreamed pages", lines, "dokoro_search", weight=2)
 
 
 PARTS: tuple[Callable[[Reading], Section], ...] = (
@@ -135,6 +146,8 @@ PARTS: tuple[Callable[[Reading], Section], ...] = (
     plans,
     own_questions,
     others,
+    workspace,
+    dreamed,
 )
 
 

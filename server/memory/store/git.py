@@ -18,6 +18,12 @@ class Checkout(NamedTuple):
         name = head.removeprefix("ref:").strip().removeprefix("refs/heads/")
         return None if name == ".invalid" else name  # the reftable format keeps HEAD elsewhere
 
+    def worktrees(self) -> set[Path]:
+        """The roots of the main checkout and of all its linked worktrees."""
+        pointers = (self.main / ".git" / "worktrees").glob("*/gitdir")
+        linked = ((one.parent / target).resolve().parent for one in pointers if (target := _read(one)))
+        return {self.main, self.root, *linked}
+
 
 def find_checkout(start: Path) -> Checkout | None:
     for folder in (start, *start.parents):

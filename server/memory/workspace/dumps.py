@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass
 
 from dokoro.server.memory import archive, markdown, times, worklog
-from dokoro.server.memory.documents import registry
 from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import one_line, required, slug
 from dokoro.server.memory.workspace.current import Current, flatten
@@ -24,6 +23,8 @@ class Dump:
 def save(
     db: Writing, current: Current, reason: str, *, status: str = "active", doc_type: str = "session"
 ) -> Dump:
+    from dokoro.server.memory.documents import registry  # kept out of the server's start
+
     reason = one_line(db.clean(required(reason, "reason"), "reason"), 2000)
     title = f"Session: {one_line(current.task or 'Workspace')}"
     seconds = None if current.started is None else max(0, db.now - current.started)

@@ -5,22 +5,24 @@ from typing import Annotated
 from annotated_types import Ge, MaxLen
 
 from dokoro.server.memory import news, notes, resume
-from dokoro.server.memory.store.transactions import Reading
+from dokoro.server.memory.resume import sessions
 from dokoro.server.memory.text import plural, size
 from dokoro.server.tools.replies import BUDGET, page
 from dokoro.server.tools.tool import Call, tool
 
 
-@tool(who="agent_id")
+@tool(who="agent_id", read_only=True)
 def dokoro_resume(
-    db: Reading, query: str | None = None, budget_tokens: Annotated[int, Ge(100)] = resume.DEFAULT_TOKENS
+    call: Call, query: str | None = None, budget_tokens: Annotated[int, Ge(100)] = resume.DEFAULT_TOKENS
 ) -> str:
     """Call this first: your notes, handoffs, claims, plan and answers, who else is working, and recent
     sessions, or those relevant to query."""
-    # News rides on this reply, so it comes out of the same budget.
-    riding = sum(size(f"\n\nNews: {line}") for line in news.waiting(db)) // resume.BYTES_PER_TOKEN + 1
+    relevant = sessions.relevant(call.store, query) if query and query.strip() else None
     tokens = min(budget_tokens, BUDGET // resume.BYTES_PER_TOKEN)
-    return resume.brief(db, budget_tokens=max(tokens - riding, tokens // 2), query=query)
+    with call.read() as db:
+        # News rides on this reply, so it comes out of the same budget.
+        riding = sum(size(f"\n\nNews: {line}") for line in news.waiting(db)) // resume.BYTES_PER_TOKEN + 1
+        return resume.brief(db, budget_tokens=max(tokens - riding, tokens // 2), relevant=relevant)
 
 
 @tool(who="agent_id", destructive=True)

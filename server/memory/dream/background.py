@@ -1,0 +1,14 @@
+"""Finishing what a killed process left, and following links that were edited by hand."""
+
+from dokoro.server.memory.store.store import Store
+
+_PAUSE = 30.0
+
+
+def tick(store: Store) -> float:
+    if (store.root / "dream").is_dir():
+        from dokoro.server.memory.dream import applying, links
+
+        applying.write_out(store)
+        links.state(store)
+    return _PAUSE

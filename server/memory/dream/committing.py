@@ -1,0 +1,138 @@
+"""Ending a job: its drafts become a run, which is applied or staged."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from dokoro.models.tables.dream import dream_progress
+from dokoro.server.memory.actor import Actor
+from dokoro.server.memory.dream import applying, config, inbox, index, jobs, pages, runs
+from dokoro.server.memory.dream.folder import INDEX, PAGES, Folder
+from dokoro.server.memory.dream.job import Job
+from dokoro.server.memory.dream.runs import Change, Run
+from dokoro.server.memory.dream.steps.step import Desk
+from dokoro.server.memory.errors import Refused
+from dokoro.server.memory.store.files import ABSENT, digest_of
+from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.store.transactions import Writing
+from dokoro.server.memory.text import one_line, plural
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    #: None for a dry run.
+    run: Run | None
+    changes: list[Change]
+    remarks: list[str]
+
+
+def commit(store: Store, actor: Actor, job_id: str) -> Outcome:
+    with applying.deciding(store, actor) as db:
+        if run := runs.find(db, job_id):
+            return Outcome(run, runs.changes(db, run.id), ["It was committed before; nothing more was done."])
+        job = jobs.take_up(db, job_id)
+        desk, settings = Desk(db, job), config.load(db)
+        if step := jobs.current(desk):
+            raise Refused(f'{job.id} is at step {step.id}. See it again with dream_begin(resume="{job.id}").')
+
+        edited = _set_edited_pages_aside(desk)
+        changes = _changes(Desk(db, job), settings)
+        reason = _why_stage(desk, settings, changes, list(edited))
+        jobs.end(db, job.id)
+        if job.dry_run:
+            return Outcome(None, changes, job.remarks + [f"It would be staged: {reason}"] * bool(reason))
+        unsaid = [inbox.line_for(db, text) for text in edited.values()]
+        run = applying.record(
+            db, job.id, "dream", changes, staged_because=reason, notes_taken=job.notes, notes_added=unsaid
+        )
+        _record_progress(db, job)
+        verb = "staged" if reason else "committed"
+        db.record(f"dream.{verb}", run.id, f"{verb} {run.id}: {run.summary}")
+        return Outcome(run, changes, job.remarks)
+
+
+def _set_edited_pages_aside(desk: Desk) -> dict[str, str]:
+    """Drop the drafts of pages that changed during the job. Returns a note of each, for the next dream."""
+    job, folder, notes = desk.job, Folder(desk.db), {}
+    for name, draft in list(job.drafts.items()):
+        if digest_of(folder.data(draft.path)) != job.digests.get(draft.path, ABSENT):
+            del job.drafts[name]
+            job.index_lines.pop(name, None)
+            learned = [claim.text for key, claim in job.claims.items() if job.homes[key] == name]
+            learned += (str(one) for one in draft.evidence if one.use != "claim")
+            if learned or name in job.reworded:
+                notes[name] = f"Not yet in [[{name}]]: {' '.join(learned) or desk.pages[name].body}"
+    return notes
+
+
+def _changes(desk: Desk, settings: config.Config) -> list[Change]:
+    job, folder = desk.job, Folder(desk.db)
+    changes = [
+        Change(
+            one.path,
+            folder.data(one.path),
+            None if one.text is None else one.text.encode(),
+            tuple(one.evidence),
+        )
+        for _, one in sorted(job.drafts.items())
+    ]
+    lines = [
+        (desk.pages[name], line) for name, line in job.index_lines.items() if line and name in desk.pages
+    ]
+    listed = [name for line in job.index.split("\n") if (name := index.subject(line))]
+    gone = {name for name in listed if job.index_lines.get(name) == "" or name not in desk.pages}
+    if lines or gone or not index.fits(job.index, settings):
+        text = index.edited(job.index, lines, gone)
+        text, left_out = index.capped(text, settings, _least_needed_first(desk, text))
+        if left_out:
+            names = one_line(", ".join(left_out), 400)
+            job.remarks.append(f"The index is full, so only memory_search finds these now: {names}")
+        before = folder.data(INDEX) if index.text(desk.db) == job.index else job.index.encode()
+        changes.append(Change(INDEX, before, text.encode()))
+    return applying.rebased(desk.db, changes)[0]
+
+
+def _least_needed_first(desk: Desk, text: str) -> list[str]:
+    """Old threads, then the pages that are read least, and last what this job wrote."""
+    reads = pages.read_counts(desk.db)
+    listed = [desk.pages[name] for line in text.split("\n") if (name := index.subject(line))]
+    listed.sort(
+        key=lambda page: (
+            page.name in desk.job.reworded,
+            not page.is_thread,
+            reads[page.name],
+            page.verified_at or 0,
+        )
+    )
+    return [page.name for page in listed]
+
+
+def _why_stage(desk: Desk, settings: config.Config, changes: list[Change], edited: list[str]) -> str | None:
+    if edited:
+        return (
+            f"{one_line(', '.join(edited), 400)} changed during the job, by hand or by another run, and stays"
+            " as it is. Approving applies the rest, and leaves what was meant for it in the inbox."
+        )
+    existing = sum(not page.is_thread for page in desk.stored.values())
+    lost = sum(map(_loses_most_of_a_page, changes))
+    if existing >= settings.safety_net_min_pages and lost and lost / existing > settings.safety_net_ratio:
+        return (
+            f"The safety net: it would delete or heavily rewrite {lost} of {plural(existing, 'page')},"
+            f" more than {settings.safety_net_ratio:.0%}."
+        )
+    return 'applyMode is "review".' if settings.apply_mode == "review" else None
+
+
+def _loses_most_of_a_page(change: Change) -> bool:
+    if change.before is None or not change.path.startswith(PAGES):
+        return False
+    old, new = (
+        Counter(pages.parse(change.path, data or b"").body.split()) for data in (change.before, change.after)
+    )
+    return change.after is None or (old & new).total() < old.total() / 2
+
+
+def _record_progress(db: Writing, job: Job) -> None:
+    for excerpt in job.excerpts.values():
+        row = excerpt.model_dump(include={"harness", "session", "version"})
+        row |= {"first": excerpt.messages[0].number, "last": excerpt.messages[-1].number}
+        db.execute(dream_progress.insert(), row | {"run_id": job.id, "characters": excerpt.characters})

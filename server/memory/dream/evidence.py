@@ -1,0 +1,44 @@
+"""Checking that a quote really is in the messages that it cites."""
+
+import re
+import unicodedata
+from collections import defaultdict
+
+from dokoro.models.pages import Source
+from dokoro.server.memory.dream.job import Excerpt
+
+MIN_QUOTE = 8
+MAX_QUOTE = 600
+
+_SPAN = re.compile(r"[#\[ ]*(\d{1,9})(?: ?- ?(\d{1,9}))?[\] ]*")
+_PLAIN = str.maketrans("‘’‚‛′“”„‟‐‑‒–—―−", "'''''\"\"\"\"-------")
+
+
+def normalised(text: str) -> str:
+    """The text without the differences that copying it brings."""
+    return " ".join(unicodedata.normalize("NFKC", text).translate(_PLAIN).casefold().split())
+
+
+def cite(excerpt: Excerpt, msgs: str, quote: str) -> Source:
+    """Where the quote is, or without one the cited messages. Raises `ValueError` with the reason.
+
+    A citation that is off by one message is put right.
+    """
+    texts: dict[int, str] = defaultdict(str)
+    for message in excerpt.messages:
+        texts[message.number] += message.text
+    if not (span := _SPAN.fullmatch(normalised(msgs))):
+        raise ValueError('msgs must be a message number or a range, like "12" or "12-14"')
+    first, last = int(span[1]), int(span[2] or span[1])
+    if first > last or first not in texts or last not in texts:
+        raise ValueError(f"msgs {msgs} is not among this session's messages, {excerpt.span}")
+    if not quote:
+        return Source(excerpt.harness, excerpt.session, str(first) if first == last else f"{first}-{last}")
+    wanted = normalised(quote)
+    if not MIN_QUOTE <= len(wanted) <= MAX_QUOTE:
+        raise ValueError(f"a quote must have {MIN_QUOTE} to {MAX_QUOTE} characters")
+    cited = [number for number in texts if first <= number <= last]
+    for number in (*cited, first - 1, last + 1):
+        if wanted in normalised(texts.get(number, "")):
+            return Source(excerpt.harness, excerpt.session, str(number))
+    raise ValueError(f"the quote is not in message {msgs}. Copy it word for word from one message")

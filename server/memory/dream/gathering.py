@@ -1,0 +1,151 @@
+"""What a new job will read: which sessions, how much of them, and in which chunks."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice, takewhile
+from typing import Literal
+
+from dokoro.server.memory import times
+from dokoro.server.memory.dream import applying, config, inbox, index, lint, pages, sizes
+from dokoro.server.memory.dream.folder import Folder
+from dokoro.server.memory.dream.job import INBOX, Chunk, Excerpt, Job
+from dokoro.server.memory.dream.progress import Progress
+from dokoro.server.memory.dream.transcripts import messages, sessions
+from dokoro.server.memory.dream.transcripts.messages import Message
+from dokoro.server.memory.dream.transcripts.reader import Entry, Session
+from dokoro.server.memory.errors import Refused
+from dokoro.server.memory.store.files import digest_of
+from dokoro.server.memory.store.transactions import Reading
+from dokoro.server.memory.text import plural, size
+
+RECENT = 10 * 60
+MAX_SESSIONS = 10
+MAX_DUE = 20
+_SMALLEST_CHUNK = 80
+
+
+class NoJob(Refused):
+    """No failure: there is nothing to dream, or the user has to choose first."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    harness: str | None = None
+    session: str | None = None
+    since: str | None = None
+    scope: Literal["thread", "project"] = "thread"
+    dry_run: bool = False
+    confirm: bool = False
+
+
+class _Budget:
+    """The characters that a run may still read."""
+
+    def __init__(self, settings: config.Config) -> None:
+        self.left = settings.run_tokens * config.CHARACTERS_PER_TOKEN
+        self.chunk = max(
+            _SMALLEST_CHUNK, min(settings.chunk_tokens * config.CHARACTERS_PER_TOKEN, sizes.CHUNK)
+        )
+        self.untouched = True
+        self.exceeded = False
+
+    def spend(self, text: str) -> bool:
+        # The first text is always read, so that every dream gets somewhere.
+        self.exceeded |= len(text) > self.left and not self.untouched
+        if not self.exceeded:
+            self.left, self.untouched = self.left - len(text), False
+        return not self.exceeded
+
+    def read(self, entries: Iterable[tuple[int, Entry]]) -> list[Message]:
+        shown = (messages.shown(number, entry) for number, entry in entries)
+        affordable = takewhile(lambda message: self.spend(message.text), shown)
+        return [piece for message in affordable for piece in _pieces(message, self.chunk)]
+
+
+def gather(db: Reading, request: Request) -> Job:
+    settings, folder, existing = config.load(db), Folder(db), pages.listed(db)
+    budget, found = _Budget(settings), sessions.Sessions(db, request.harness)
+
+    notes = inbox.lines(db)
+    noted = budget.read(enumerate((Entry("note", inbox.text_of(line)) for line in notes), 1))
+    read = list(islice(_excerpts(db, found, request, budget), MAX_SESSIONS))
+    # Oldest first, so that what was said later corrects what was said before.
+    excerpts = {f"s{number}": excerpt for number, excerpt in enumerate(reversed(read), 1)}
+    if noted:
+        excerpts[INBOX] = Excerpt(harness=INBOX, session="notes", title="Saved notes", messages=noted)
+    overdue = lint.due(existing, settings, db.now)[:MAX_DUE]
+    due = [page.name for page in overdue if budget.spend(page.body)]
+
+    remarks = found.problems
+    if not excerpts and not due:
+        hint = 'Try scope="project", or since to read messages again; dream_sessions lists the sessions.'
+        raise NoJob("\n".join([f"Nothing new to dream. {hint}", *remarks]))
+    if budget.exceeded:
+        remarks.append(f"The budget (runTokens {settings.run_tokens}) is used up. Dream again for the rest.")
+    elif len(read) == MAX_SESSIONS:
+        remarks.append(f"One dream reads {MAX_SESSIONS} sessions. Dream again for any older ones.")
+    return Job(
+        id=applying.new_id(db, "dream"),
+        dry_run=request.dry_run,
+        excerpts=excerpts,
+        chunks=[chunk for label, one in excerpts.items() for chunk in _chunks(label, one, budget.chunk)],
+        notes=notes[: noted[-1].number if noted else 0],
+        due=due,
+        remarks=remarks,
+        digests={page.path: digest_of(folder.data(page.path)) for page in existing if not page.damage},
+        index=index.text(db),
+    )
+
+
+def _excerpts(db: Reading, found: sessions.Sessions, request: Request, budget: _Budget) -> Iterator[Excerpt]:
+    progress = Progress(db)
+    since = times.argument(request.since, db.now, "since") if request.since else None
+    for session in _chosen(db, found, request, since or 0):
+        if budget.exceeded:
+            return
+        if read := budget.read(progress.unread(session, since)):
+            yield Excerpt(
+                harness=session.harness,
+                session=session.id,
+                title=sessions.title(session),
+                messages=read,
+                version=None if budget.exceeded else session.version,
+            )
+
+
+def _chosen(db: Reading, found: sessions.Sessions, request: Request, since: float) -> Iterable[Session]:
+    if request.session and request.session.strip():
+        return [found.find(request.session.strip())]
+    if request.scope == "project":
+        return takewhile(lambda session: session.updated >= since, found)
+    # A summary that the caller has just saved is not a rival to its own transcript.
+    recent = takewhile(lambda session: session.updated > db.now - RECENT, found)
+    active = list(islice((one for one in recent if one.harness != "dokoro"), MAX_SESSIONS))
+    if len(active) > 1 and not request.confirm:
+        listed = "\n".join(f"{one}: {sessions.title(one)}" for one in active)
+        raise NoJob(
+            f"{plural(len(active), 'session')} were active just now. Pass the id of yours as session, and ask"
+            ' the user if you cannot tell. confirm=true takes the first, and scope="project" takes all.\n'
+            + messages.untrusted(listed)
+        )
+    return active[:1] or islice(found, 1)
+
+
+def _pieces(message: Message, limit: int) -> Iterator[Message]:
+    """The message in parts that each fit a chunk, cut between words where there are any."""
+    text = message.text
+    while text:
+        end = min(len(text), limit)
+        while (shown := size(str(message._replace(text=text[:end])))) >= limit:
+            end = min(end - 1, end * limit // shown)
+        if end < len(text):
+            end = text.rfind(" ", end // 2, end) + 1 or end
+        yield message._replace(text=text[:end])
+        text = text[end:]
+
+
+def _chunks(label: str, excerpt: Excerpt, limit: int) -> Iterator[Chunk]:
+    start = 0
+    while taken := sizes.take(excerpt.messages[start:], limit):
+        yield Chunk(label, start, start + len(taken))
+        start += len(taken)

@@ -1,0 +1,97 @@
+"""Taking in a `.dream/` folder of agent-dream, as one run that can be rolled back."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dokoro.models.pages import name_of
+from dokoro.server.memory.actor import Actor
+from dokoro.server.memory.dream import applying, config, inbox, index, pages
+from dokoro.server.memory.dream.folder import (
+    CONFIG,
+    GUIDE,
+    INBOX,
+    INDEX,
+    LOG,
+    PAGES,
+    THREADS,
+    Folder,
+    is_page,
+)
+from dokoro.server.memory.dream.runs import Change, Run
+from dokoro.server.memory.dream.transcripts.reader import mapping
+from dokoro.server.memory.errors import Invalid, Refused
+from dokoro.server.memory.store.files import Files
+from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.store.transactions import Writing
+
+EARLIER_LOG = "dream/log-imported.md"
+
+
+@dataclass(slots=True)
+class Imported:
+    #: None if there was nothing new.
+    run: Run | None = None
+    notes: int = 0
+    #: What was left behind, each with its reason.
+    skipped: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+
+def run(store: Store, actor: Actor, folder: Path) -> Imported:
+    """The source is only read, and nothing that the store has is replaced."""
+    source = Files(folder / ".dream" if (folder / ".dream").is_dir() else folder, {})
+    if not any(source.exists(_inside(path)) for path in (PAGES, THREADS, INDEX, INBOX)):
+        raise Invalid(f"{folder} is no .dream folder: it has no pages/, threads/, MEMORY.md or inbox.jsonl.")
+    result = Imported()
+    with applying.deciding(store, actor) as db:
+        texts = _read(db, source, result.skipped)
+        notes = [line.strip() for line in texts.pop(INBOX, "").split("\n") if line.strip()]
+        known = {*inbox.lines(db), *applying.notes_ever_added(db)}
+        notes = [line for line in notes if line not in known]
+        config.seed(db)
+        changes = _changes(db, texts, result.skipped)
+        if changes or notes:
+            result.run = applying.record(
+                db, applying.new_id(db, "import"), "import", changes, notes_added=notes
+            )
+            db.record("dream.imported", result.run.id, f"imported {folder}: {result.run.summary}")
+        result.notes, result.notices = len(notes), list(dict.fromkeys(db.notices))
+    return result
+
+
+def _inside(path: str) -> str:
+    return path.removeprefix("dream/")
+
+
+def _read(db: Writing, source: Files, skipped: list[str]) -> dict[str, str]:
+    found = [f"{home}/{name}" for home in (PAGES, THREADS) for name in source.names(_inside(home), ".md")]
+    texts = {}
+    for path in [*found, INDEX, GUIDE, CONFIG, LOG, INBOX]:
+        try:
+            if text := db.clean(source.text(_inside(path)), _inside(path)):
+                texts[EARLIER_LOG if path == LOG else path] = text
+        except Refused as error:
+            skipped.append(f"{_inside(path)}: {getattr(error, 'cause', error)}")
+    # Its list of all the hosts does not mean to leave out the one that it did not know.
+    with suppress(TypeError):
+        settings = mapping(texts.get(CONFIG))
+        if {*settings.get("harnesses", ())} == {*config.HARNESSES} - {"dokoro"}:
+            texts[CONFIG] = json.dumps(settings | {"harnesses": config.HARNESSES}, indent=2) + "\n"
+    return texts
+
+
+def _changes(db: Writing, texts: dict[str, str], skipped: list[str]) -> list[Change]:
+    folder, names, changes = Folder(db), set(pages.by_name(db)), []
+    for path, text in texts.items():
+        current = folder.data(path)
+        data = index.merged(None, text.encode(), current, ()) if path == INDEX else text.encode()
+        untouched = current is None or folder.text(path) == config.TEMPLATES.get(path)
+        if data == current:
+            continue
+        if name_of(path) in names if is_page(path) else path != INDEX and not untouched:
+            skipped.append(f"{_inside(path)}: the store has its own, which stays")
+        else:
+            changes.append(Change(path, current, data))
+    return changes

@@ -1,0 +1,173 @@
+"""Running a dream: beginning it, taking each answer, and who may go on with it."""
+
+import re
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from pydantic import ValidationError
+from sqlalchemy import select
+
+from dokoro.models.tables.dream import dream_jobs
+from dokoro.server.memory import presence, servers, times
+from dokoro.server.memory.actor import Actor
+from dokoro.server.memory.dream import config, gathering, runs, sizes
+from dokoro.server.memory.dream.job import Job
+from dokoro.server.memory.dream.steps import closing, outlining, reading, verifying, writing
+from dokoro.server.memory.dream.steps.step import Desk, Step
+from dokoro.server.memory.dream.transcripts.reader import mapping
+from dokoro.server.memory.errors import Changed, Invalid, NotFound, Refused
+from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.store.transactions import Reading, Writing
+from dokoro.server.memory.text import one_line, printable
+
+#: The first that has work is the job's step. An answer can give an earlier one work again.
+STEPS = (
+    reading.plan,
+    reading.extract,
+    verifying.verify,
+    reading.patterns,
+    outlining.outline,
+    writing.write,
+    outlining.gaps,
+    closing.thread,
+    closing.index_lines,
+)
+COMMIT = "commit"
+
+_DRY_RUNS_KEPT = times.DAY
+_row = dream_jobs.c
+
+
+@dataclass(frozen=True, slots=True)
+class Active:
+    id: str
+    agent_id: str
+    server_id: str | None
+    dry_run: bool
+    step: str
+    touched_at: float
+
+
+def active(db: Reading) -> list[Active]:
+    """The unfinished jobs: one at most, and any dry runs."""
+    query = select(*(column for column in _row if column is not _row.state_json)).order_by(_row.touched_at)
+    return [Active(*row) for row in db.execute(query)]
+
+
+def begin(store: Store, actor: Actor, request: gathering.Request) -> str:
+    """Start a job, and return its first step."""
+    with presence.looking(store, actor) as looking:
+        _rivals(looking, request)
+        job, history = gathering.gather(looking, request), runs.count(looking)
+    with presence.acting(store, actor) as db:
+        if runs.count(db) != history:
+            raise Changed("Another dream ended meanwhile. Call dream_begin again.")
+        for rival in _rivals(db, request):
+            end(db, rival.id)
+            db.record("dream.discarded", rival.id, f"discarded {rival.id}", other_agent=rival.agent_id)
+        db.execute(dream_jobs.delete().where(_row.dry_run, _row.touched_at < db.now - _DRY_RUNS_KEPT))
+        if not job.dry_run:
+            config.seed(db)
+        db.record("dream.began", job.id, f"began {job.id}" + " as a dry run" * job.dry_run)
+        return _save(Desk(db, job))
+
+
+def resume(db: Writing, job_id: str) -> str:
+    return _save(Desk(db, take_up(db, job_id)))
+
+
+def submit(db: Writing, job_id: str, output: dict[str, Any] | str) -> str:
+    """Take the answer to the current step and return the next. A wrong one is refused with the same step."""
+    desk = Desk(db, take_up(db, job_id))
+    step = current(desk)
+    asked = _text(desk.job, step)
+    fields = _cleaned(
+        db, mapping(re.sub(r"^```\w*|```$", "", output.strip()) if isinstance(output, str) else output)
+    )
+    named = str(fields.pop("step", "")).strip().lower()
+    if named in desk.job.answered:
+        return f"{named} was accepted before, and is not applied again. This is the current step.\n{asked}"
+    if step is None:
+        return asked
+    if named != step.id:
+        faults = [f'output must be a JSON object with "step": "{step.id}"']
+    else:
+        try:
+            faults = list(step.accept(step.answer.model_validate(fields)))
+        except ValidationError as error:
+            faults = [f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors()]
+    if faults:
+        reasons = sizes.clip(
+            "\n".join(f"- {one_line(one, 250)}" for one in dict.fromkeys(faults)), sizes.REASONS
+        )
+        raise Invalid(
+            f"Not accepted. Send the whole answer again, with this put right:\n{reasons}\n\n{asked}"
+        )
+    desk.job.answered.append(step.id)
+    return _save(Desk(db, desk.job))
+
+
+def current(desk: Desk) -> Step[Any] | None:
+    """The step that the job waits for, or None if it is ready to commit."""
+    return next(filter(None, (step(desk) for step in STEPS)), None)
+
+
+def take_up(db: Reading, job_id: str) -> Job:
+    """The job, unless another agent is at work on it."""
+    found = next((job for job in active(db) if job.id == job_id.strip()), None)
+    if found is None:
+        if run := runs.find(db, job_id):
+            raise Refused(f"{run.id} has ended, and is {run.status}. Start a new dream with dream_begin.")
+        raise NotFound(f"There is no job {one_line(job_id, 80)!r}. memory_status lists the unfinished ones.")
+    _require_free(db, found)
+    return Job.model_validate_json(db.execute(select(_row.state_json).filter_by(id=found.id)).scalar_one())
+
+
+def end(db: Writing, job_id: str) -> None:
+    db.execute(dream_jobs.delete().filter_by(id=job_id))
+
+
+def _rivals(db: Reading, request: gathering.Request) -> list[Active]:
+    """The jobs that a new one replaces. A dry run changes nothing, so it is in nobody's way."""
+    rivals = [job for job in active(db) if not job.dry_run and not request.dry_run]
+    for job in rivals:
+        _require_free(db, job)
+        if not request.confirm:
+            raise Refused(
+                f"{job.id} by {job.agent_id} is unfinished, at step {job.step}. Go on with it by"
+                f' dream_begin(resume="{job.id}"), or pass confirm=true to discard it and start anew.'
+            )
+    return rivals
+
+
+def _require_free(db: Reading, job: Active) -> None:
+    idle = db.now - job.touched_at
+    running = job.server_id and servers.fate(db.root, job.server_id) == "running"
+    if running and idle <= presence.LIVE_SECONDS and job.agent_id.casefold() not in presence.own_ids(db):
+        raise Refused(
+            f"{job.agent_id} is dreaming ({job.id}, at step {job.step}, {times.brief(idle)} ago). Try again"
+            f" when it has finished, has left, or has been silent for {times.brief(presence.LIVE_SECONDS)}."
+        )
+
+
+def _save(desk: Desk) -> str:
+    db, job, step = desk.db, desk.job, current(desk)
+    row = Active(job.id, db.actor.id, db.actor.server_id, job.dry_run, step.id if step else COMMIT, db.now)
+    db.execute(
+        dream_jobs.insert().prefix_with("OR REPLACE"), asdict(row) | {"state_json": job.model_dump_json()}
+    )
+    return _text(job, step)
+
+
+def _text(job: Job, step: Step[Any] | None) -> str:
+    ready = f"step: {COMMIT}\n\nAll steps are done. Call dream_commit with this job_id."
+    return f"job_id: {job.id}\n{step.text() if step else ready}"
+
+
+def _cleaned(db: Writing, value: Any) -> Any:
+    """An answer without controls, secrets and nulls."""
+    if isinstance(value, dict):
+        return {_cleaned(db, key): _cleaned(db, item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_cleaned(db, item) for item in value]
+    return db.clean(printable(value), "output") if isinstance(value, str) else value

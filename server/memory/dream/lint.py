@@ -1,0 +1,63 @@
+"""What is wrong with the pages, and which of them are due for a re-check."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from dokoro.models.pages import Page, links_in
+from dokoro.server.memory import times
+from dokoro.server.memory.dream import inbox, index, pages
+from dokoro.server.memory.dream.config import Config
+from dokoro.server.memory.dream.folder import CONFIG
+from dokoro.server.memory.errors import Damaged
+from dokoro.server.memory.redaction import redact
+from dokoro.server.memory.store.transactions import Reading
+
+
+def due(existing: Iterable[Page], settings: Config, now: float) -> list[Page]:
+    """The pages that nobody has checked for too long, the longest first."""
+
+    def checked(page: Page) -> float:
+        return max(page.verified_at or 0, page.checked_at or 0)
+
+    def is_due(page: Page) -> bool:
+        days = settings.reverify_volatile_after_days if page.volatile else settings.reverify_after_days
+        return not page.is_thread and not page.damage and now - checked(page) >= days * times.DAY
+
+    return sorted(filter(is_due, existing), key=checked)
+
+
+def issues(db: Reading, settings: Config, source_characters: int) -> Iterator[str]:
+    existing = pages.listed(db)
+    names = Counter(page.name for page in existing)
+    yield from (f"{CONFIG}: ignored {what}" for what in settings.ignored)
+    yield from (f"{count} files are the page {name}" for name, count in names.items() if count > 1)
+    size = sum(len(page.body) for page in existing)
+    if source_characters and size > source_characters * settings.max_wiki_source_ratio:
+        yield (
+            f"the pages ({size} characters) have outgrown the transcript text they came from"
+            f" ({source_characters}; maxWikiSourceRatio is {settings.max_wiki_source_ratio})"
+        )
+    try:
+        yield from _of_index(index.text(db), existing, settings)
+        inbox.lines(db)
+    except Damaged as error:
+        yield f"{error.path} cannot be read: {error.cause}"
+    for page in existing:
+        if page.damage:
+            yield f"{page.path} cannot be read: {page.damage}"
+        elif not page.body:
+            yield f"{page.name} is empty"
+        yield from (
+            f"{page.name} has a broken link to [[{link}]]" for link in page.links if link not in names
+        )
+        yield from (f"{page.name} holds a secret ({kind})" for kind in sorted(redact(page.body)[1]))
+
+
+def _of_index(text: str, existing: list[Page], settings: Config) -> Iterator[str]:
+    if not index.fits(text, settings):
+        yield f"the index is over {settings.index_max_lines} lines or {settings.index_max_bytes} bytes"
+    listed, names = links_in(text), {page.name for page in existing}
+    yield from (f"the index has a broken link to [[{link}]]" for link in listed if link not in names)
+    reachable = {*listed, *(link for page in existing for link in page.links)}
+    orphans = (page for page in existing if page.name not in reachable and not page.is_thread)
+    yield from (f"{page.name} is an orphan: neither the index nor a page links to it" for page in orphans)

@@ -1,0 +1,55 @@
+"""Which messages have been dreamed. Rejecting a run, or rolling it back, frees its messages again."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from sqlalchemy import select
+
+from dokoro.models.tables.dream import dream_progress, dream_runs
+from dokoro.server.memory import times
+from dokoro.server.memory.dream.transcripts import messages
+from dokoro.server.memory.dream.transcripts.reader import Entry, Session
+from dokoro.server.memory.store.transactions import Reading
+
+_IN_FORCE = (
+    select(dream_progress)
+    .join(dream_runs, dream_runs.c.id == dream_progress.c.run_id)
+    .where(dream_runs.c.status.in_(("applied", "staged")))
+    .order_by(dream_progress.c.first)
+)
+
+
+class Progress:
+    def __init__(self, db: Reading) -> None:
+        self._spans: dict[tuple[str, str], list[range]] = defaultdict(list)
+        self._versions: set[tuple[str, str, str]] = set()
+        #: The size of all the transcript text that was dreamed.
+        self.characters = 0
+        for row in db.execute(_IN_FORCE):
+            spans = self._spans[row.harness, row.session]
+            if spans and row.first <= spans[-1].stop:
+                spans[-1] = range(spans[-1].start, max(spans[-1].stop, row.last + 1))
+            else:
+                spans.append(range(row.first, row.last + 1))
+            self._versions.add((row.harness, row.session, row.version))
+            self.characters += row.characters
+
+    def is_started(self, session: Session) -> bool:
+        return bool(self._spans.get((session.harness, session.id)))
+
+    def is_done(self, session: Session) -> bool:
+        """Whether all of it was dreamed, as far as that shows without reading it."""
+        whole = [span.start for span in self._spans.get((session.harness, session.id), ())] == [1]
+        return whole and (session.harness, session.id, session.version) in self._versions
+
+    def unread(self, session: Session, since: float | None = None) -> Iterator[tuple[int, Entry]]:
+        """The messages that no dream has read, or else all of them from `since` on."""
+        if since is None and self.is_done(session):
+            return
+        spans, at = self._spans.get((session.harness, session.id), ()), session.updated
+        for number, entry in messages.numbered(session.entries()):
+            if since is None:
+                if not any(number in span for span in spans):
+                    yield number, entry
+            elif (at := times.stored(str(entry.at or "")) or at) >= since:
+                yield number, entry

@@ -1,0 +1,63 @@
+"""Searching the transcripts themselves. Nothing is indexed, so only the newest are read."""
+
+import heapq
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from dokoro.models.pages import Source
+from dokoro.server.memory.dream.transcripts import messages, reader, sessions
+from dokoro.server.memory.errors import Refused
+from dokoro.server.memory.store.transactions import Reading
+from dokoro.server.memory.text import one_line
+
+_SECONDS = 10
+_MOST_WORDS = 12
+_SNIPPET = 240
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    source: Source
+    role: str
+    snippet: str
+
+
+def transcripts(db: Reading, query: str, limit: int) -> tuple[list[Found], list[str]]:
+    """The messages with most of the query's words, and half of them at least. Then what was not searched."""
+    words = list(islice(dict.fromkeys(re.findall(r"\w+", query.casefold())), _MOST_WORDS))
+    found, remarks, deadline = sessions.Sessions(db), [], time.monotonic() + _SECONDS
+
+    def matches() -> Iterator[tuple[int, Source, reader.Entry]]:
+        for session in found if words else ():
+            try:
+                for number, entry in messages.numbered(session.entries()):
+                    if time.monotonic() > deadline:
+                        remarks.append(
+                            f"The search stopped after {_SECONDS} s, so older sessions are left out."
+                        )
+                        return
+                    if 2 * _count(words, entry.text) >= len(words):
+                        # Again without the secrets, or a search could confirm a guess at one.
+                        text = messages.safe(reader.without_context(entry.text))
+                        if 2 * (count := _count(words, text)) >= len(words):
+                            source = Source(session.harness, session.id, str(number))
+                            yield count, source, entry._replace(text=_around(words, text))
+            except Refused as error:
+                remarks.append(str(error))
+
+    best = heapq.nlargest(limit, matches(), key=lambda match: (match[0], match[2].role == "user"))
+    return [Found(source, entry.role, entry.text) for _, source, entry in best], remarks + found.problems
+
+
+def _count(words: list[str], text: str) -> int:
+    folded = text.casefold()
+    return sum(word in folded for word in words)
+
+
+def _around(words: list[str], text: str) -> str:
+    folded = text.casefold()
+    start = max(0, folded.find(max((word for word in words if word in folded), key=len)) - _SNIPPET // 3)
+    return "…" * (start > 0) + one_line(text[start:], _SNIPPET)

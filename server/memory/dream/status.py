@@ -1,0 +1,76 @@
+"""Where memory stands, as lines for a tool or a command."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from dokoro.server.memory import times
+from dokoro.server.memory.dream import config, inbox, jobs, lint, pages, runs
+from dokoro.server.memory.dream.progress import Progress
+from dokoro.server.memory.dream.runs import Run
+from dokoro.server.memory.dream.transcripts import messages, sessions
+from dokoro.server.memory.dream.transcripts.reader import Session
+from dokoro.server.memory.errors import Damaged, Refused
+from dokoro.server.memory.store.transactions import Reading
+from dokoro.server.memory.text import one_line, plural
+
+_SESSIONS_COUNTED = 20
+_MESSAGES_COUNTED = 2_000
+_RUNS = 5
+
+
+def lines(db: Reading) -> Iterator[str]:
+    settings, progress, existing = config.load(db), Progress(db), pages.listed(db)
+    last = runs.last_applied(db, "dream")
+    threads = sum(page.is_thread for page in existing)
+    due = [page.name for page in lint.due(existing, settings, db.now)]
+    yield f"Last dream: {run_line(last) if last else 'none yet'}"
+    yield f"Pages: {len(existing) - threads}, and {plural(threads, 'thread page')}"
+    found = sessions.Sessions(db)
+    yield f"New messages: {_new_messages(found, progress)}"
+    try:
+        yield f"Notes in the inbox: {len(inbox.lines(db))}"
+    except Damaged:
+        yield "Notes in the inbox: unknown"
+    yield f"Due for a re-check: {len(due)}" + (f" ({one_line(', '.join(due), 600)})" if due else "")
+    for job in jobs.active(db):
+        kind, idle = "dry run" if job.dry_run else "job", times.brief(db.now - job.touched_at)
+        yield f"Active {kind}: {job.id} by {job.agent_id}, at {job.step} for {idle}"
+    yield from (f"Staged: {run_line(run)}. {run.staged_because}" for run in runs.latest(db, _RUNS, "staged"))
+    yield from (f"Run: {run_line(run)}" for run in runs.latest(db, _RUNS) if run.status != "staged")
+    issues = [*found.problems, *lint.issues(db, settings, progress.characters)]
+    yield f"Lint: {plural(len(issues), 'issue')}"
+    yield from (f"- {one_line(issue, 300)}" for issue in issues)
+
+
+def run_line(run: Run) -> str:
+    return f"{run.id}, {run.status}, {times.iso(run.created_at)}, by {run.agent_id}: {run.summary}"
+
+
+def session_line(session: Session, progress: Progress) -> str:
+    state = (
+        "dreamed"
+        if progress.is_done(session)
+        else "partly dreamed"
+        if progress.is_started(session)
+        else "new"
+    )
+    name = messages.safe_line(str(session), 200)
+    return f"{name} | {times.iso(session.updated)} | {state} | {sessions.title(session)}"
+
+
+def _new_messages(found: sessions.Sessions, progress: Progress) -> str:
+    """Counted in the newest sessions only, because that means reading them."""
+    changed = list(islice((one for one in found if not progress.is_done(one)), _SESSIONS_COUNTED + 1))
+    try:
+        counts = [sum(1 for _ in islice(progress.unread(one), _MESSAGES_COUNTED)) for one in changed]
+    except Refused as error:
+        return f"unknown. {error}"
+    more = "at least " * (len(changed) > _SESSIONS_COUNTED or _MESSAGES_COUNTED in counts)
+    return f"{more}{sum(counts)} in {plural(sum(map(bool, counts)), 'session')}"
+
+
+def review(db: Reading, run: Run) -> str:
+    """A run with its evidence and its diff."""
+    changes = runs.changes(db, run.id)
+    staged = [f"Staged because: {run.staged_because}"] if run.status == "staged" else []
+    return "\n".join([run_line(run), *staged, *runs.describe(changes, claims=True), *runs.diffs(changes)])

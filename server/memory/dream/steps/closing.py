@@ -1,0 +1,144 @@
+"""Write the thread page, and the lines of the index."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from dokoro.models.pages import THREAD, Page, Source, links_in
+from dokoro.server.memory.dream import index, sizes
+from dokoro.server.memory.dream.folder import THREADS
+from dokoro.server.memory.dream.steps.step import Answer, Desk, Line, Name, Step, Title, section, shown
+from dokoro.server.memory.text import one_line
+
+MAX_THREAD = 6_000
+MAX_INDEX_LINE = 150
+_UNLISTED_A_RUN = 10
+
+Text = Annotated[str, Field(min_length=1)]
+
+
+class Decision(Answer):
+    decision: Line
+    reason: Line
+
+
+class Thread(Answer):
+    title: Title
+    goal: Text
+    decisions: list[Decision] = []
+    state: Text
+    open_questions: list[Line] = []
+    files: list[Line] = []
+    failed_approaches: list[Line] = []
+    related: list[Name] = []
+
+    def body(self) -> str:
+        parts = {
+            "Goal": self.goal,
+            "Decisions": _bullets([f"{one.decision} Why: {one.reason}" for one in self.decisions]),
+            "Current state": self.state,
+            "Open questions": _bullets(self.open_questions),
+            "Files touched": _bullets([f"`{path.strip('`')}`" for path in self.files]),
+            "Failed approaches": _bullets(self.failed_approaches),
+            "Related pages": _bullets([f"[[{name}]]" for name in self.related]),
+        }
+        return "\n\n".join(f"## {heading}\n{text}" for heading, text in parts.items() if text)
+
+
+def _bullets(items: list[str]) -> str:
+    return "\n".join(f"- {item}" for item in items)
+
+
+def thread(desk: Desk) -> Step[Thread] | None:
+    job, step = desk.job, desk.job.next_id("thread")
+    sessions = list(job.sessions().items())
+    if (number := int(step.rpartition("-")[2])) > len(sessions):
+        return None
+    label, excerpt = sessions[number - 1]
+    name = excerpt.thread_name
+    earlier = desk.pages.get(name)
+
+    def accept(answer: Thread) -> Iterator[str]:
+        body = answer.body()
+        if len(body) > MAX_THREAD:
+            yield f"the page has {len(body)} characters; the limit is {MAX_THREAD}"
+        yield from (f"there is no page {link}" for link in links_in(body) if link not in desk.pages)
+        page = earlier or Page(f"{THREADS}/{name}.md", "", kind=THREAD)
+        sources = (*page.sources[-9:], Source(excerpt.harness, excerpt.session, excerpt.span))
+        desk.put(
+            replace(page, title=answer.title, body=body, verified_at=desk.db.now, sources=sources, links=())
+        )
+        job.reworded.append(name)
+
+    claims = [claim for claim, one in job.claims.items() if one.label == label]
+    opening = [sizes.clip(str(one), 500) for one in excerpt.messages if one.role == "user"][:1]
+    ending = sizes.take((sizes.clip(str(one), 500) for one in reversed(excerpt.messages)), 2000)
+    newest = sizes.take((desk.claim_line(claim, quoted=False) for claim in reversed(claims)), 1300)
+    homes = dict.fromkeys(filter(desk.pages.__contains__, (job.homes[claim] for claim in claims)))
+    return Step(
+        step,
+        f"Write the thread page of {label}, from which a fresh session can carry on its work. Use all that"
+        " you have read of it, not only the reminder below. state says what is done and what comes next."
+        " Lists may be empty; related names pages."
+        + " It replaces the earlier page, so keep what still holds."
+        * bool(earlier),
+        (f"{shown(earlier, 2200)}\n\n" if earlier else "")
+        + section("First message", (line for line in opening if line not in ending))
+        + section("Last messages", reversed(ending))
+        + section("Claims", reversed(newest))
+        + section("Pages", sizes.take(homes, 400)),
+        {
+            "title": "...",
+            "goal": "...",
+            "decisions": [{"decision": "...", "reason": "..."}],
+            "state": "...",
+            **{key: [] for key in ("open_questions", "files", "failed_approaches", "related")},
+        },
+        Thread,
+        accept,
+    )
+
+
+class Lines(Answer):
+    lines: dict[Name, Annotated[str, Field(max_length=MAX_INDEX_LINE)]]
+
+
+def index_lines(desk: Desk) -> Step[Lines] | None:
+    job, step = desk.job, desk.job.next_id("index")
+    listed = {index.subject(line): line for line in job.index.split("\n")}
+    unlisted = [name for name in desk.topics() if name not in listed and name not in job.reworded]
+    wanted = dict.fromkeys([*job.reworded, *unlisted[:_UNLISTED_A_RUN]])
+
+    def entry(name: str) -> str:
+        page = desk.pages[name]
+        now = f"\n  its line so far: {sizes.clip(listed[name], 300)}" if name in listed else ""
+        return f"{name}: {page.title}\n  {sizes.clip(one_line(page.body, 300), 400)}{now}"
+
+    waiting = (name for name in wanted if name in desk.pages and name not in job.index_lines)
+    if not (batch := sizes.take(waiting, 4400, entry)):
+        return None
+
+    def accept(answer: Lines) -> Iterator[str]:
+        yield from (f"{name} has no line" for name in batch if name not in answer.lines)
+        for name, line in answer.lines.items():
+            if name not in desk.pages:
+                yield f"there is no page {name}"
+            yield from (
+                f"{name}: there is no page {link}" for link in links_in(line) if link not in desk.pages
+            )
+            job.index_lines[name] = one_line(line)
+
+    others = (line for name, line in listed.items() if name in desk.pages and name not in wanted)
+    return Step(
+        step,
+        "Rewrite the index, which every session loads. Give each page below a line of up to"
+        f" {MAX_INDEX_LINE} characters with its main point, so that a reader knows when to open it. The link"
+        " is"
+        ' added for you. Other lines stay unless you give them too, and "" takes a page out of the index.',
+        section("Pages", map(entry, batch)) + section("Other lines", sizes.take(others, 2200)),
+        {"lines": dict.fromkeys(batch[:3], "...")},
+        Lines,
+        accept,
+    )

@@ -1,0 +1,139 @@
+"""Outline which claim goes where, and afterwards fix the gaps."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from dokoro.models.pages import LINK, Page, name_of
+from dokoro.server.memory.dream import sizes
+from dokoro.server.memory.dream.steps.step import Answer, Desk, Name, Step, section
+
+#: Page names, each with the ids of the claims that go there.
+Placement = dict[Name, Annotated[list[str], Field(min_length=1)]]
+
+
+class Outline(Answer):
+    pages: Placement = {}
+    drop: list[str] = []
+    recheck: list[Name] = []
+
+
+def outline(desk: Desk) -> Step[Outline] | None:
+    job = desk.job
+    homeless = (name for name in job.claims if name not in job.homes)
+    if not (batch := sizes.take(homeless, 4400, lambda name: desk.claim_line(name, quoted=False))):
+        return None
+
+    def accept(answer: Outline) -> Iterator[str]:
+        yield from _place(desk, {"": answer.drop}, batch)
+        yield from (fault for name in answer.pages for fault in desk.name_faults(name))
+        yield from _place(desk, answer.pages, batch)
+        if forgotten := [name for name in batch if name not in job.homes]:
+            yield f"{', '.join(forgotten)} must go to a page, or into drop"
+        yield from (
+            f"recheck: there is no page {name}" for name in answer.recheck if name not in desk.topics()
+        )
+        job.suspects = [*(job.suspects or ()), *answer.recheck]
+
+    return Step(
+        job.next_id("outline"),
+        "Put each claim on one page, or drop it if it is trivial, overtaken by a later claim, or in memory"
+        " already. A page has one subject and is small. Prefer an existing page; a new name has a-z, 0-9 and"
+        " -. recheck names existing pages that may be wrong and that you were not asked to verify.",
+        section("Claims", (desk.claim_line(name, quoted=False) for name in batch))
+        + section("Pages", catalogue(desk, " ".join(job.claims[name].text for name in batch), 2400)),
+        {"pages": {"page-name": batch[:1]}, "drop": [], "recheck": []},
+        Outline,
+        accept,
+    )
+
+
+def _place(desk: Desk, placement: dict[str, list[str]], offered: list[str]) -> Iterator[str]:
+    job = desk.job
+    for page, claims in placement.items():
+        for name in claims:
+            if name not in offered or job.homes.get(name):
+                yield f"{name} is not a claim of this step, or is placed twice"
+            job.homes[name] = page
+        if page in desk.stored:  # nothing is added to a page that was not checked
+            job.suspects = [*(job.suspects or ()), page]
+
+
+def catalogue(desk: Desk, about: str, budget: int, but: str = "") -> list[str]:
+    """The pages that are planned or exist, those that are closest to a text first."""
+    job, topics = desk.job, desk.topics()
+
+    def line(name: str) -> str:
+        if name not in topics:
+            return f"{name} (planned)"
+        return f"{name}: {topics[name].title}" + " (to be corrected)" * (name in job.corrections)
+
+    names = dict.fromkeys([*job.corrections, *job.homes.values(), *desk.page_matcher.best(about), *topics])
+    return sizes.take((line(name) for name in names if name and name != but), budget)
+
+
+class Fixes(Answer):
+    relink: dict[Name, Name] = {}
+    pages: Placement = {}
+
+
+def gaps(desk: Desk) -> Step[Fixes] | None:
+    job, step = desk.job, desk.job.next_id("gaps")
+    holders = _broken_links(desk)
+    if not holders and (step != "gaps-1" or not job.claims):
+        return None
+    broken = sizes.take(holders, 1500, lambda link: f"[[{link}]] in {holders[link][0]}")
+    dropped = [name for name, page in job.homes.items() if not page]
+
+    def accept(answer: Fixes) -> Iterator[str]:
+        yield from (fault for name in answer.pages for fault in desk.name_faults(name))
+        yield from _place(desk, answer.pages, dropped)
+        yield from (
+            f"[[{link}]] is still broken" for link in broken if link not in answer.relink | answer.pages
+        )
+        for link, target in answer.relink.items():
+            if link not in holders or (target and target not in desk.pages | answer.pages):
+                yield f'relink: {link} must be a broken link, and lead to a page that exists or to ""'
+            for name in holders.get(link, ()):
+                desk.put(_relinked(desk.pages[name], link, target))
+
+    return Step(
+        step,
+        'Fix the gaps. Map each broken link, if any, to the page that it should lead to, or to "" to make it'
+        " plain"
+        " text. If a dropped claim belongs in memory after all, give it a page in pages, like"
+        ' {"page-name": ["c1"]}. With nothing to fix, leave both empty.',
+        section("Broken links", (f"[[{link}]] in {holders[link][0]}" for link in broken))
+        + section(
+            "Dropped claims", sizes.take((desk.claim_line(name, quoted=False) for name in dropped), 3000)
+        )
+        + section("Pages", catalogue(desk, " ".join(broken), 2000)),
+        {"relink": dict.fromkeys(broken[:3], ""), "pages": {}},
+        Fixes,
+        accept,
+    )
+
+
+def _broken_links(desk: Desk) -> dict[str, list[str]]:
+    """The links that this job wrote or broke, each with the pages that hold it."""
+    job = desk.job
+    coming = {excerpt.thread_name for excerpt in job.sessions().values()}
+    holders: dict[str, list[str]] = {}
+    for name, page in desk.pages.items():
+        for link in page.links:
+            if link not in desk.pages and link not in coming and (name in job.reworded or link in job.drafts):
+                holders.setdefault(link, []).append(name)
+    return holders
+
+
+def _relinked(page: Page, link: str, target: str) -> Page:
+    def mended(match: re.Match[str]) -> str:
+        if not match[1] or name_of(match[1]) != link:
+            return match[0]
+        return f"[[{'|'.join(filter(None, (target, match[2])))}]]" if target else match[2] or match[1]
+
+    links = tuple(filter(None, (target if one == link else one for one in page.links)))
+    return replace(page, body=LINK.sub(mended, page.body), links=links)

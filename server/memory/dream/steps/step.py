@@ -1,0 +1,108 @@
+"""What the steps share: the shape of a step and of its answer, and the pages as the job has them."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from dokoro.models.pages import MAX_NAME, Page, name_of
+from dokoro.server.memory.dream import pages, sizes, words
+from dokoro.server.memory.dream.job import Draft, Job
+from dokoro.server.memory.dream.runs import Evidence
+from dokoro.server.memory.dream.transcripts import messages
+from dokoro.server.memory.store.transactions import Reading
+from dokoro.server.memory.text import one_line, size
+
+Name = Annotated[str, AfterValidator(name_of)]
+Line = Annotated[str, Field(min_length=1, max_length=400), AfterValidator(lambda text: one_line(text, 400))]
+Title = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(one_line)]
+
+
+class Answer(BaseModel):
+    # A misspelled key would otherwise lose what it holds.
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+
+A = TypeVar("A", bound=Answer)
+
+
+@dataclass(frozen=True)
+class Step(Generic[A]):
+    id: str
+    instructions: str
+    input: str
+    example: dict[str, Any]
+    answer: type[A]
+    #: Takes the answer into the job, and yields whatever is wrong with it. Then the job is not saved.
+    accept: Callable[[A], Iterable[str]]
+
+    def text(self) -> str:
+        example = json.dumps({"step": self.id} | self.example, ensure_ascii=False)
+        head = f"step: {self.id}\n\n{self.instructions}\n\n{messages.WARNING}\n"
+        tail = f"\n\nCall dream_step with this job_id, and output in this form:\n{example}"
+        room = sizes.STEP - size(head + messages.untrusted("") + tail)
+        return head + messages.untrusted(sizes.clip(messages.safe(self.input), room)) + tail
+
+
+class Desk:
+    """A job, and the pages as they will be if it is committed now."""
+
+    def __init__(self, db: Reading, job: Job) -> None:
+        self.db = db
+        self.job = job
+        self.stored = pages.by_name(db)
+        self.pages = {name: page for name, page in self.stored.items() if not page.damage}
+        for name in job.drafts:
+            self._lay_out(name)
+
+    @cached_property
+    def page_matcher(self) -> words.Matcher:
+        return words.Matcher(
+            {name: f"{name} {page.title} {page.body}" for name, page in self.topics().items()}
+        )
+
+    def topics(self) -> dict[str, Page]:
+        return {name: page for name, page in self.pages.items() if not page.is_thread}
+
+    def put(self, page: Page, *evidence: Evidence, deleted: bool = False) -> None:
+        earlier = self.job.drafts[page.name].evidence if page.name in self.job.drafts else []
+        text = None if deleted else pages.render(page).decode()
+        self.job.drafts[page.name] = Draft(path=page.path, text=text, evidence=[*earlier, *evidence])
+        self._lay_out(page.name)
+
+    def claim_line(self, claim_id: str, *, quoted: bool = True) -> str:
+        claim = self.job.claims[claim_id]
+        where = f"{claim.label} msgs {claim.sources[0].msgs}" if claim.label else "a pattern"
+        quote = f' quote: "{claim.quote}"' if quoted and claim.quote else ""
+        return f"{claim_id} ({claim.kind}, {where}): {claim.text}{quote}"
+
+    def name_faults(self, name: str) -> Iterator[str]:
+        """Why claims cannot go to a page of this name."""
+        if name in self.stored and (damage := self.stored[name].damage):
+            yield f"the page {name} cannot be read ({damage}); choose another name"
+        elif name not in self.topics():
+            if name == "index" or name.startswith("thread-") or name in self.pages:
+                yield f"the name {name} is reserved; choose another"
+            elif not re.fullmatch(rf"[a-z0-9-]{{1,{MAX_NAME}}}", name):
+                yield f"the name {one_line(name, 90)!r} must have 1 to {MAX_NAME} of a-z, 0-9 and -"
+
+    def _lay_out(self, name: str) -> None:
+        if (draft := self.job.drafts[name]).text is None:
+            self.pages.pop(name, None)
+        else:
+            self.pages[name] = pages.parse(draft.path, draft.text.encode())
+
+
+def shown(page: Page, budget: int) -> str:
+    body = sizes.clip(page.body, budget, f"\n[… cut; memory_read {page.name} has the rest]")
+    return f"Page {page.name} ({page.kind}): {page.title}\n{body}"
+
+
+def section(heading: str, lines: Iterable[str]) -> str:
+    """A part of a step's input, or nothing if it has no lines."""
+    text = "\n".join(lines)
+    return text and f"{heading}:\n{text}\n\n"

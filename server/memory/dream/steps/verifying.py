@@ -1,0 +1,122 @@
+"""Verify existing pages. Only a checked quote lets a dream change or remove what a page says."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from dokoro.models.pages import Page
+from dokoro.server.memory.dream import evidence, sizes, words
+from dokoro.server.memory.dream.runs import Evidence
+from dokoro.server.memory.dream.steps.step import Answer, Desk, Name, Step, section, shown
+from dokoro.server.memory.text import one_line
+
+_FEW_PAGES = 10
+_PAGES_A_CLAIM = 2
+_MOST_RELATED = 40
+
+
+class Verdict(Answer):
+    page: Name
+    verdict: Literal["confirm", "correct", "delete", "unknown"]
+    reason: Annotated[str, Field(max_length=400)] = ""
+    session: str = ""
+    msgs: str = ""
+    quote: str = ""
+
+
+class Verdicts(Answer):
+    verdicts: list[Verdict]
+
+
+def verify(desk: Desk) -> Step[Verdicts] | None:
+    job, topics = desk.job, desk.topics()
+    if job.suspects is None:
+        job.suspects = list(dict.fromkeys([*_touched_by_claims(desk), *job.due]))
+    waiting = [topics[name] for name in job.suspects if name in topics and name not in job.verified]
+    if not waiting:
+        return None
+    batch = sizes.take(waiting[:8], 3400, lambda page: shown(page, 3000))
+
+    def accept(answer: Verdicts) -> Iterator[str]:
+        judged = [one.page for one in answer.verdicts]
+        yield from (f"{page.name} has no verdict" for page in batch if page.name not in judged)
+        for one in answer.verdicts:
+            if one.page not in topics or judged.count(one.page) > 1:
+                yield f"{one.page}: give one verdict, on a page that exists"
+                continue
+            try:
+                _judge(desk, topics[one.page], one)
+            except ValueError as error:
+                yield f"{one.page}: {error}"
+
+    # Each page's closest claim first, then each page's second, and so on.
+    matcher = words.Matcher({name: claim.text + claim.quote for name, claim in job.claims.items()})
+    ranked = (pair for page in batch for pair in enumerate(matcher.best(f"{page.title} {page.body}")))
+    closest = dict.fromkeys([*(name for _, name in sorted(ranked)), *job.claims])
+    return Step(
+        job.next_id("verify"),
+        "Check each page against the claims, and against the project's files if you can. Give each a"
+        " verdict:\n"
+        "- confirm: you have seen that it still holds.\n"
+        "- unknown: nothing here shows whether it does.\n"
+        "- correct: something in it is wrong. You rewrite it in a later step.\n"
+        "- delete: all of it is wrong or obsolete.\n"
+        "correct and delete need a reason, and a quote from a transcript with its session (like s1) and msgs;"
+        " the quote is checked. A page that only lacks something is not wrong: additions come later.",
+        "".join(f"{shown(page, 3000)}\n\n" for page in batch)
+        + section("Claims", sizes.take(map(desk.claim_line, closest), 3200)),
+        {
+            "verdicts": [
+                {"page": batch[0].name, "verdict": "unknown"},
+                {
+                    "page": "...",
+                    "verdict": "correct",
+                    "reason": "...",
+                    "session": "s1",
+                    "msgs": "12",
+                    "quote": "...",
+                },
+            ]
+        },
+        Verdicts,
+        accept,
+    )
+
+
+def _touched_by_claims(desk: Desk) -> list[str]:
+    """A contradiction need not share a word with its page, so a few pages are all looked at."""
+    if desk.job.claims and len(desk.topics()) <= _FEW_PAGES:
+        return list(desk.topics())
+    closest = (desk.page_matcher.best(claim.text)[:_PAGES_A_CLAIM] for claim in desk.job.claims.values())
+    ranked = sorted(pair for names in closest for pair in enumerate(names))
+    return list(dict.fromkeys(name for _, name in ranked))[:_MOST_RELATED]
+
+
+def _judge(desk: Desk, page: Page, one: Verdict) -> None:
+    job, now = desk.job, desk.db.now
+    job.verified.append(page.name)
+    if one.verdict == "confirm":
+        desk.put(replace(page, confidence="verified", verified_at=now, checked_at=None))
+    elif one.verdict == "unknown":
+        if page.name in job.due:
+            desk.put(replace(page, confidence="unverified", checked_at=now))
+    elif one.verdict == "correct":
+        job.corrections[page.name] = _proof(desk, one, "correction")
+    else:
+        job.corrections.pop(page.name, None)
+        desk.put(page, _proof(desk, one, "deletion"), deleted=True)
+
+
+def _proof(desk: Desk, one: Verdict, use: Literal["correction", "deletion"]) -> Evidence:
+    sessions = desk.job.sessions()
+    if not (one.reason and one.quote and one.msgs):
+        raise ValueError(f"a {use} needs reason, msgs and quote. Without a quote the verdict is unknown")
+    named = [excerpt for label, excerpt in sessions.items() if one.session in (label, excerpt.session, "")]
+    if len(named) != 1:
+        raise ValueError(
+            f"session must be a transcript of this dream ({', '.join(sessions) or 'it has none'})"
+        )
+    source = evidence.cite(named[0], one.msgs, one.quote)
+    return Evidence(use, one_line(one.reason, 400), " ".join(one.quote.split()), source)

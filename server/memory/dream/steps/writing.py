@@ -1,0 +1,102 @@
+"""Write the pages, one at a time. Without a correction a page can only be added to."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from dokoro.models.pages import Kind, Page
+from dokoro.server.memory.dream import sizes
+from dokoro.server.memory.dream.folder import PAGES
+from dokoro.server.memory.dream.runs import Evidence
+from dokoro.server.memory.dream.steps.outlining import catalogue
+from dokoro.server.memory.dream.steps.reading import KINDS
+from dokoro.server.memory.dream.steps.step import Answer, Desk, Step, Title, section, shown
+
+MAX_BODY = 4_000
+_MAX_SOURCES = 20
+
+
+class Written(Answer):
+    title: Title
+    kind: Kind = "fact"
+    volatile: bool = False
+    body: Annotated[str, Field(min_length=1)]
+
+
+class Addition(Answer):
+    add: Annotated[str, Field(max_length=MAX_BODY)]
+
+
+def write(desk: Desk) -> Step[Written] | Step[Addition] | None:
+    job = desk.job
+    unwritten = {name: page for name, page in job.homes.items() if page and name not in job.written}
+    if not (name := next(iter([*job.corrections, *unwritten.values()]), "")):
+        return None
+    batch = sizes.take((claim for claim, page in unwritten.items() if page == name), 2600, desk.claim_line)
+    claims = [job.claims[claim] for claim in batch]
+    page, correction, now = desk.pages.get(name), job.corrections.get(name), desk.db.now
+    proven = all(claim.quote for claim in claims)
+
+    def save(written: Page) -> None:
+        quotes = [Evidence("claim", one.text, one.quote, one.sources[0]) for one in claims if one.quote]
+        proofs = [job.corrections.pop(name)] if correction else []
+        cited = [*(one.source for one in proofs), *(source for one in claims for source in one.sources)]
+        sources = tuple(dict.fromkeys([*written.sources, *cited]))[-_MAX_SOURCES:]
+        desk.put(replace(written, sources=sources), *proofs, *quotes)
+        job.written += batch
+        job.reworded.append(name)
+
+    def accept_page(answer: Written) -> Iterator[str]:
+        # A page that people made longer need not lose text to be corrected.
+        if len(answer.body) > (most := MAX_BODY + len(page.body if page else "")):
+            yield f"body has {len(answer.body)} characters; the limit is {most}"
+        if page and answer.body == page.body:
+            yield "body is unchanged, but you found the page wrong"
+        written = replace(page or Page(f"{PAGES}/{name}.md", ""), **answer.model_dump(), links=())
+        if proven:
+            save(replace(written, confidence="verified", verified_at=now, checked_at=None))
+        else:
+            save(replace(written, confidence="unverified", verified_at=None, checked_at=now))
+
+    def accept_addition(answer: Addition) -> list[str]:
+        assert page
+        confidence = page.confidence if proven or not answer.add else "unverified"
+        save(replace(page, body=f"{page.body}\n\n{answer.add}", confidence=confidence))
+        return []
+
+    given = (
+        (f"{shown(page, 2400)}\n\n" if page else "")
+        + section("What is wrong", [f'{correction.reason} quote: "{correction.quote}"'] if correction else [])
+        + section("Claims", map(desk.claim_line, batch))
+        + section("Other pages", catalogue(desk, " ".join(claim.text for claim in claims), 700, but=name))
+    )
+    style = (
+        " Write brief Markdown for a reader who has not seen the session, say only what the input supports,"
+        " and link related pages as [[page-name]]."
+    )
+    if page and not correction:
+        ask = (
+            f'Add the claims to the page {name}. Its text stays: give only what is new, or "" if nothing is.'
+        )
+        return Step(job.next_id("write"), ask + style, given, {"add": "..."}, Addition, accept_addition)
+    ask = (
+        f"Rewrite the page {name}: fix what is wrong, and keep the rest."
+        if page
+        else f"Write the page {name}."
+    )
+    return Step(
+        job.next_id("write"),
+        f"{ask}{style} body has up to {MAX_BODY} characters, without title, front matter or sources. kind is"
+        f" one of {KINDS}. volatile marks what may soon change, and has it re-checked sooner.",
+        given,
+        {
+            "title": page.title if page else "...",
+            "kind": page.kind if page else claims[0].kind if claims else "fact",
+            "volatile": bool(page and page.volatile),
+            "body": "...",
+        },
+        Written,
+        accept_page,
+    )

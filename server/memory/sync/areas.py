@@ -1,0 +1,139 @@
+"""The shared area: where every node keeps its shard and finds those of the others."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple, Protocol
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from dokoro.server.memory.errors import Invalid, Unavailable
+from dokoro.server.memory.store import disk
+
+SUFFIX = ".jsonl"
+
+
+class Unreachable(Unavailable):
+    """The area cannot be read or written now."""
+
+
+class Contended(Unavailable):
+    """The shard is no longer the version that the writer read."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} keeps changing as this node writes it. Does another store use its node id?")
+
+
+class Listed(NamedTuple):
+    name: str
+    size: int
+    #: Differs after every write.
+    version: str
+
+
+class Area(Protocol):
+    def shards(self) -> list[Listed] | None:
+        """None if the area does not exist."""
+
+    def read(self, name: str, start: int, end: int) -> bytes:
+        """As much of this range as there is."""
+
+    def write(self, name: str, keep: int, data: bytes, version: str | None) -> str:
+        """Put data after the first `keep` bytes of that version, or of no file. Returns the new version."""
+
+
+def at(url: str, store: Path) -> Area:
+    """The area of a URL that is `normalised`."""
+    if url.startswith("s3://"):
+        from dokoro.server.memory.sync import s3
+
+        return s3.bucket(url, store)
+    return _in_memory(url) if url.startswith("memory://") else Folder(Path(url))
+
+
+def normalised(url: str, project: Path) -> str:
+    """One spelling for each area. A folder becomes an absolute path."""
+    scheme = found[1].lower() if (found := re.match(r"(\w\w+)://", url)) else None
+    if scheme in ("s3", "memory"):
+        return scheme + url[len(scheme) :].rstrip("/")
+    if scheme not in (None, "file"):
+        raise Invalid(f"DOKORO_SYNC_URL is {url!r}; it must be a folder or s3://bucket/prefix.")
+    return os.path.abspath(project / os.path.expanduser(url2pathname(urlsplit(url).path) if scheme else url))
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def shards(self) -> list[Listed] | None:
+        with self._plain_errors():
+            if not self._path.exists():
+                return None
+            # Syncers hide the files that they are still copying.
+            names = (name for name in os.listdir(self._path) if name.endswith(SUFFIX) and name[0] not in ".~")
+            return [listed for name in names if (listed := self._listed(name))]
+
+    def read(self, name: str, start: int, end: int) -> bytes:
+        with self._plain_errors(), (self._path / name).open("rb") as file:
+            file.seek(start)
+            return file.read(end - start)
+
+    def write(self, name: str, keep: int, data: bytes, version: str | None) -> str:
+        with self._plain_errors():
+            path = self._path / name
+            replacement = None if keep else disk.prepare(path, data, alone=True)
+            if self._version(name) != version:
+                raise Contended(name)
+            if replacement:
+                replacement.replace(path)
+            else:
+                with path.open("r+b") as file:
+                    file.seek(keep)
+                    file.truncate()
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+            return self._version(name) or ""
+
+    def _version(self, name: str) -> str | None:
+        return listed.version if (listed := self._listed(name)) else None
+
+    def _listed(self, name: str) -> Listed | None:
+        if not (path := self._path / name).is_file():
+            return None
+        stat = path.stat()
+        return Listed(name, stat.st_size, f"{stat.st_ino}-{stat.st_mtime_ns}-{stat.st_size}")
+
+    @contextmanager
+    def _plain_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise Unreachable(f"The sync folder {self._path} cannot be used ({error}).") from error
+
+
+class Memory:
+    """An area that lasts as long as the process."""
+
+    def __init__(self) -> None:
+        self._files: dict[str, bytes] = {}
+
+    def shards(self) -> list[Listed]:
+        return [Listed(name, len(data), str(hash(data))) for name, data in self._files.items()]
+
+    def read(self, name: str, start: int, end: int) -> bytes:
+        return self._files[name][start:end]
+
+    def write(self, name: str, keep: int, data: bytes, version: str | None) -> str:
+        if version != (str(hash(self._files[name])) if name in self._files else None):
+            raise Contended(name)
+        self._files[name] = self._files.get(name, b"")[:keep] + data
+        return str(hash(self._files[name]))
+
+
+@cache
+def _in_memory(_url: str) -> Memory:
+    return Memory()

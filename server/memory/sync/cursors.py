@@ -1,0 +1,75 @@
+"""How far each shard has been read, and what was wrong with it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from math import inf
+
+from sqlalchemy import select
+
+from dokoro.models.tables.graph import graph_operations
+from dokoro.models.tables.sync import sync_shards
+from dokoro.server.memory.graph.operations import Operation
+from dokoro.server.memory.store.transactions import Reading, Writing
+
+HEAD_BYTES, TAIL_BYTES = 64, 256
+
+_MOST_PROBLEMS = 20
+
+
+@dataclass(slots=True)
+class Cursor:
+    name: str
+    #: The version that was read to its end, and its size.
+    version: str | None = None
+    size: int = 0
+    offset: int = 0
+    lines: int = 0
+    operations: int = 0
+    #: The first and the last bytes before the offset. While both are in place, the shard has only grown.
+    head: bytes = b""
+    tail: bytes = b""
+    #: When its newest operation was made, and when that one got here.
+    changed_at: float | None = None
+    arrived_at: float | None = None
+    problems: list[str] = field(default_factory=list)
+    #: What must not be passed over: two operations with one id, or a newer format.
+    clash: str | None = None
+
+    def advance(self, data: bytes) -> None:
+        self.offset += len(data)
+        self.lines += data.count(b"\n")
+        self.head = (self.head + data[:HEAD_BYTES])[:HEAD_BYTES]
+        self.tail = (self.tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
+
+    def note(self, found: Sequence[Operation], now: float) -> None:
+        self.operations += len(found)
+        if found and (newest := max(one.at for one in found)) > (self.changed_at or -inf):
+            self.changed_at, self.arrived_at = newest, now
+
+    def report(self, problem: str) -> None:
+        if len(self.problems) < _MOST_PROBLEMS and problem not in self.problems:
+            self.problems.append(problem)
+
+
+_CURSORS = select(*(sync_shards.c[name] for name in Cursor.__match_args__)).order_by(sync_shards.c.name)
+_SAVE = sync_shards.insert().prefix_with("OR REPLACE")
+
+
+def every(db: Reading) -> dict[str, Cursor]:
+    return {one.name: Cursor(*one) for one in db.execute(_CURSORS)}
+
+
+def save(db: Writing, cursor: Cursor) -> None:
+    db.execute(_SAVE, asdict(cursor))
+
+
+def forget(db: Writing, name: str, *, vouched: bool = False) -> None:
+    """Start a shard afresh. Unless its operations are `vouched` for, those it now lacks are published."""
+    db.execute(sync_shards.delete().filter_by(name=name))
+    if not vouched:
+        db.execute(graph_operations.update().filter_by(shard=name).values(shard=None))
+
+
+def forget_all(db: Writing) -> None:
+    db.execute(sync_shards.delete())
+    db.execute(graph_operations.update().values(shard=None))

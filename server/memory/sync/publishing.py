@@ -1,0 +1,112 @@
+"""Writing this node's shard: adding what the area lacks, and compacting it."""
+
+from sqlalchemy import bindparam, func, select
+
+from dokoro.models.tables.graph import graph_operations
+from dokoro.server.memory.actor import SYSTEM
+from dokoro.server.memory.errors import Unavailable
+from dokoro.server.memory.graph import inherited, operations, projection
+from dokoro.server.memory.graph.operations import EVERY, Operation, row
+from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.store.transactions import Reading, Writing
+from dokoro.server.memory.sync import cursors, shards, travelling
+from dokoro.server.memory.sync.areas import Area
+from dokoro.server.memory.sync.cursors import Cursor
+
+_BATCH = 2000
+
+_other = graph_operations.alias()
+_UNNAMED = select(row.id).where(row.node.is_(None)).order_by(row.id).limit(bindparam("limit"))
+_LAST_SEQ = select(func.coalesce(func.max(row.seq), 0)).where(row.node == bindparam("node"))
+_TIED = (
+    select(row.id)
+    .join(_other, (_other.c.hlc == row.hlc) & (_other.c.id != row.id))
+    .where(row.id.in_(bindparam("ids", expanding=True)))
+)
+_SET = graph_operations.update().where(row.id == bindparam("row"))
+_UNPUBLISHED = EVERY.where(row.shard.is_(None), row.node.is_not(None)).order_by(row.id)
+_IN_SHARD = EVERY.where(row.shard == bindparam("shard")).order_by(row.id)
+
+
+def log_the_rest(store: Store) -> None:
+    """Put in the log what reached the tables by other ways: summaries, and the TypeScript release's rows."""
+    while True:
+        with store.read() as db:
+            if not (inherited.waiting(db) or travelling.waiting(db)):
+                return
+        with store.write(SYSTEM) as db:
+            inherited.adopt(db)
+            travelling.log_ours(db, _BATCH)
+        operations.give_way()
+
+
+def publish(store: Store, area: Area, node: str, cursor: Cursor) -> int:
+    """Append to our shard, which was just read to its end. Returns the number of operations.
+
+    A kill between the write and its record is harmless: the next round finds them in the shard.
+    """
+    while _has_unnamed(store):
+        with store.write(SYSTEM) as db:
+            named = _name(db, node)
+        if named < _BATCH:
+            break
+        operations.give_way()
+    with store.read() as db:
+        found = operations.load(db, _UNPUBLISHED)
+    if not found:
+        return 0
+    unfinished = cursor.tail and not cursor.tail.endswith(b"\n")
+    _write(area, cursor, cursor.version, b"\n" * bool(unfinished) + shards.encode(found))
+    with store.write(SYSTEM) as db:
+        db.execute(_SET, [{"row": one.id, "shard": cursor.name} for one in found])
+        cursor.note(found, db.now)
+        cursors.save(db, cursor)
+    return len(found)
+
+
+def compact(store: Store, area: Area, cursor: Cursor) -> Cursor:
+    """Replace our shard by one without repeats and bad lines. Every operation stays, for the history."""
+    if cursor.clash:
+        raise Unavailable(f"{cursor.name} was not compacted: {cursor.clash}.")
+    with store.read() as db:
+        found: list[Operation] = operations.load(db, _IN_SHARD, shard=cursor.name)
+    data = shards.packed(found)
+    if len(data) >= cursor.size and not cursor.problems:
+        return cursor
+    fresh = Cursor(cursor.name)
+    _write(area, fresh, cursor.version, data)
+    with store.write(SYSTEM) as db:
+        fresh.note(found, db.now)
+        cursors.save(db, fresh)
+        db.record("sync.compacted", fresh.name, f"compacted {fresh.name}")
+    return fresh
+
+
+def _has_unnamed(store: Store) -> bool:
+    with store.read() as db:
+        return bool(_unnamed(db, 1))
+
+
+def _unnamed(db: Reading, limit: int) -> list[int]:
+    return list(db.execute(_UNNAMED, {"limit": limit}).scalars())
+
+
+def _name(db: Writing, node: str) -> int:
+    """Give operations their node and sequence. So late, a copied or restored store repeats no id."""
+    ids, last = _unnamed(db, _BATCH), db.execute(_LAST_SEQ, {"node": node}).scalar_one()
+    db.execute(_SET, [{"row": number, "node": node, "seq": seq} for seq, number in enumerate(ids, last + 1)])
+    # The node decides between operations with one clock reading.
+    for number in db.execute(_TIED, {"ids": ids}).scalars().all():
+        projection.refresh(db, number, number)
+    return len(ids)
+
+
+def _write(area: Area, cursor: Cursor, version: str | None, data: bytes) -> None:
+    if cursor.offset + len(data) > shards.MAX_SHARD_BYTES or cursor.size > shards.MAX_SHARD_BYTES:
+        raise Unavailable(
+            f"{cursor.name} would be over the limit of {shards.MAX_SHARD_BYTES >> 20} MB."
+            " Set a new DOKORO_NODE_ID to start another shard."
+        )
+    cursor.version = area.write(cursor.name, cursor.offset, data, version)
+    cursor.advance(data)
+    cursor.size = cursor.offset

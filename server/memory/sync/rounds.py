@@ -1,0 +1,162 @@
+"""One round of sync: take in what the others wrote, then publish what they lack."""
+
+import random
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from dokoro.server.memory.actor import SYSTEM
+from dokoro.server.memory.errors import Busy, Invalid, Refused
+from dokoro.server.memory.store import locks
+from dokoro.server.memory.store.sqlite import plain_errors
+from dokoro.server.memory.store.store import LOCK_TIMEOUT, Store
+from dokoro.server.memory.sync import areas, cursors, identity, publishing
+from dokoro.server.memory.sync.areas import SUFFIX, Area, Contended, Unreachable
+from dokoro.server.memory.sync.cursors import Cursor
+from dokoro.server.memory.sync.identity import State
+from dokoro.server.memory.sync.intake import Intake
+from dokoro.server.memory.sync.status import url_of
+
+_LOCK = ".dokoro/sync.lock"
+_ATTEMPTS = 6
+#: A round that changes nothing is recorded only this often, so that an idle store stays idle.
+_RECORD_EVERY = 60
+
+
+class Running(Busy):
+    """Another process of this store is in a round."""
+
+
+@dataclass(slots=True)
+class Round:
+    url: str = ""
+    node: str = ""
+    received: int = 0
+    published: int = 0
+    #: Our shard's bytes before and after compaction.
+    sizes: tuple[int, int] = (0, 0)
+    shards: list[Cursor] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def run(
+    store: Store, *, wait: bool = True, reread: bool = False, keep_both: bool = False, compact: bool = False
+) -> Round:
+    """`reread` reads every shard from its start. A failure is recorded for `status`, and raised."""
+    if not (url := url_of(store.root)):
+        raise Invalid("Sync is off. Set DOKORO_SYNC_URL to a shared folder or to s3://bucket/prefix.")
+    if not store.database.exists():
+        with store.write(SYSTEM):
+            pass
+    with _alone(store, wait):
+        done = Round(url)
+        state = _settle(store, done, reread)
+        intake = Intake(store, state.node, keep_both)
+        try:
+            publishing.log_the_rest(store)
+            _exchange_patiently(areas.at(url, store.root), intake, done, compact)
+        except Refused as error:
+            _record(store, str(error), changed=False)
+            raise
+        done.received = intake.received
+        _record(store, None, changed=bool(done.received or done.published))
+    return done
+
+
+def merge(store: Store, files: Mapping[str, bytes], *, keep_both: bool = False) -> Round:
+    """Take in shards from anywhere, then read the whole area again if there is one."""
+    intake = Intake(store, None, keep_both)
+    if files:
+        publishing.log_the_rest(store)
+    loose = [intake.take_file(name, data) for name, data in files.items()]
+    done = run(store, reread=True, keep_both=keep_both) if url_of(store.root) else Round()
+    return replace(done, received=done.received + intake.received, shards=loose + done.shards)
+
+
+def _exchange_patiently(area: Area, intake: Intake, done: Round, compact: bool) -> None:
+    for attempt in range(1, _ATTEMPTS + 1):
+        try:
+            return _exchange(area, intake, done, compact)
+        except Contended:
+            if attempt == _ATTEMPTS:
+                raise
+            time.sleep(random.uniform(0, 0.05 * attempt))
+    return None
+
+
+def _exchange(area: Area, intake: Intake, done: Round, compact: bool) -> None:
+    store = intake.store
+    with store.read() as db:
+        known = cursors.every(db)
+    if (listed := area.shards()) is None and known:
+        raise Unreachable(f"The sync folder {done.url} is gone. Mount it, or create it to publish anew.")
+    if gone := known.keys() - {shard.name for shard in listed or ()}:
+        with store.write(SYSTEM) as db:
+            for name in gone:
+                cursors.forget(db, name, vouched=name != done.node + SUFFIX)
+    read = {shard.name: intake.catch_up(area, shard, known.get(shard.name)) for shard in listed or ()}
+    if intake.met_twin:
+        _part_from_twin(intake, done)
+    ours = read.get(done.node + SUFFIX) or Cursor(done.node + SUFFIX)
+    done.published += publishing.publish(store, area, done.node, ours)
+    if ours.version:
+        read[ours.name] = publishing.compact(store, area, ours) if compact else ours
+        done.sizes = ours.size, read[ours.name].size
+    done.shards = list(read.values())
+
+
+def _settle(store: Store, done: Round, reread: bool) -> State:
+    with store.read() as db:
+        before, state = identity.stored(db), identity.wanted(db, done.url)
+    done.node = state.node
+    if reread or state != before:
+        with store.write(SYSTEM) as db:
+            identity.save(db, state)
+            if reread or (before and before.url != state.url):
+                cursors.forget_all(db)
+    if before and before.database != state.database:
+        _warn(
+            store, done, f"This store was copied or restored from that of the node {before.node}", before.node
+        )
+    return state
+
+
+def _part_from_twin(intake: Intake, done: Round) -> None:
+    """Another store has written under our name: a clone of this disk, or this one before a restore."""
+    former, intake.met_twin = done.node, False
+    if not identity.NODE_ID.get(intake.store.root):
+        done.node = intake.node = identity.new_name()
+        with intake.store.write(SYSTEM) as db:
+            identity.save(db, replace(identity.wanted(db, done.url), node=done.node, default_node=done.node))
+    _warn(intake.store, done, f"Another store has written as the node {former}", former)
+
+
+def _warn(store: Store, done: Round, cause: str, former: str) -> None:
+    same = "If both are in use, give this one its own DOKORO_NODE_ID"
+    done.warnings.append(f"{cause}. {same if done.node == former else f'This one is now {done.node}'}.")
+    with store.write(SYSTEM) as db:
+        db.record("sync.warned", former, f"warns: {done.warnings[-1]}")
+
+
+def _record(store: Store, error: str | None, *, changed: bool) -> None:
+    with store.read() as db:
+        state, now = identity.stored(db), db.now
+    if state and (changed or error != state.error or abs(now - (state.tried_at or 0)) > _RECORD_EVERY):
+        with store.write(SYSTEM) as db:
+            identity.save(
+                db, replace(state, tried_at=now, synced_at=state.synced_at if error else now, error=error)
+            )
+
+
+@contextmanager
+def _alone(store: Store, wait: bool) -> Iterator[None]:
+    """The servers of one store are one node, so they take turns."""
+    deadline = time.monotonic() + (LOCK_TIMEOUT.get(store.root) if wait else 0)
+    with plain_errors(store.root):
+        while (handle := locks.acquire(store.root / _LOCK)) is None:
+            if time.monotonic() >= deadline:
+                raise Running("Another process is syncing this store. Try again.")
+            time.sleep(0.02)
+    with handle:
+        yield

@@ -1,0 +1,96 @@
+"""A shared area in an S3 bucket. Every write is conditional on the version that was read."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from dokoro.server.memory.errors import Invalid, Unavailable
+from dokoro.server.memory.settings import Setting
+from dokoro.server.memory.sync.areas import SUFFIX, Contended, Listed, Unreachable
+
+ENDPOINT = Setting("s3_endpoint", "", "The URL of an S3 server other than AWS, such as MinIO or R2.")
+
+# A lost race is 412, or 409 on AWS. A shard that has gone or shrunk since the listing is 404 or 416.
+_READ_AGAIN = (404, 409, 412, 416)
+
+
+def bucket(url: str, store: Path) -> "Bucket":
+    name, _, prefix = url.removeprefix("s3:").lstrip("/").partition("/")
+    return Bucket(_client(ENDPOINT.get(store)), name, f"{prefix}/" if prefix else "")
+
+
+@lru_cache(maxsize=1)
+def _client(endpoint: str) -> Any:
+    try:
+        import boto3
+        from botocore.config import Config
+        from botocore.exceptions import BotoCoreError
+    except ImportError:
+        raise Unavailable("Sync through S3 needs boto3: pip install 'dokoro[s3]'.") from None
+    config = Config(
+        connect_timeout=5,
+        read_timeout=30,
+        retries={"mode": "standard", "total_max_attempts": 2},
+        s3={"addressing_style": "path" if endpoint else "auto"},
+        # Not every S3 server knows the newer checksums.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+    )
+    try:
+        session = boto3.Session()
+        region = session.region_name or "us-east-1"
+        return session.client("s3", endpoint_url=endpoint or None, region_name=region, config=config)
+    except (ValueError, BotoCoreError) as error:
+        raise Invalid(f"The S3 settings are wrong: {error}") from error
+
+
+class Bucket:
+    def __init__(self, client: Any, name: str, prefix: str) -> None:
+        self._client, self._name, self._prefix = client, name, prefix
+
+    def shards(self) -> list[Listed]:
+        with self._plain_errors():
+            pages = self._client.get_paginator("list_objects_v2").paginate(
+                Bucket=self._name, Prefix=self._prefix, Delimiter="/"
+            )
+            return [
+                Listed(one["Key"].removeprefix(self._prefix), one["Size"], one["ETag"])
+                for page in pages
+                for one in page.get("Contents", ())
+                if one["Key"].endswith(SUFFIX)
+            ]
+
+    def read(self, name: str, start: int, end: int) -> bytes:
+        return self._get(name, Range=f"bytes={start}-{end - 1}") if start < end else b""
+
+    def write(self, name: str, keep: int, data: bytes, version: str | None) -> str:
+        # An object cannot be appended to, so the whole shard goes up again.
+        kept = self._get(name, IfMatch=version)[:keep] if keep else b""
+        condition = {"IfMatch": version} if version else {"IfNoneMatch": "*"}
+        with self._plain_errors(name):
+            put = self._client.put_object(
+                Bucket=self._name, Key=self._prefix + name, Body=kept + data, **condition
+            )
+            return str(put["ETag"])
+
+    def _get(self, name: str, **options: object) -> bytes:
+        with self._plain_errors(name):
+            return bytes(
+                self._client.get_object(Bucket=self._name, Key=self._prefix + name, **options)["Body"].read()
+            )
+
+    @contextmanager
+    def _plain_errors(self, shard: str | None = None) -> Iterator[None]:
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            yield
+        except (BotoCoreError, ClientError) as error:
+            status = (
+                error.response["ResponseMetadata"]["HTTPStatusCode"] if isinstance(error, ClientError) else 0
+            )
+            if shard and status in _READ_AGAIN:
+                raise Contended(shard) from error
+            raise Unreachable(f"s3://{self._name}/{self._prefix} cannot be used: {error}.") from error

@@ -1,0 +1,121 @@
+"""The shard format: one JSON object a line, for one operation or for several on one element."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any, cast
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import from_json
+
+from dokoro.server.memory.graph import operations
+from dokoro.server.memory.graph.operations import Kind, Operation
+from dokoro.server.memory.sync.identity import NODE_PATTERN
+from dokoro.server.memory.sync.travelling import SummaryFields
+from dokoro.server.memory.text import MAX_TEXT_BYTES
+
+VERSION = 1
+MAX_SHARD_BYTES = 256 * 1024 * 1024
+MAX_LINE_BYTES = 32 * 1024 * 1024
+
+_YEAR_1, _YEAR_9000, _YEAR_10000 = -62_135_596_800, 221_845_392_000, 253_402_300_800
+_ORDER = ("node", "seq", "hlc", "at", *Operation._fields[:-1])
+
+_Time = Annotated[float, Field(ge=_YEAR_1, lt=_YEAR_10000)]
+# Redaction can lengthen a text that was within the limit.
+_Text = Annotated[str, Field(max_length=2 * MAX_TEXT_BYTES)]
+
+
+class Newer(ValueError):
+    """A line in a format that this release does not know."""
+
+
+class _Line(BaseModel):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+    node: Annotated[str, Field(pattern=f"^{NODE_PATTERN}$")]
+    seq: Annotated[int, Field(ge=0, lt=2**53)]
+    hlc: Annotated[int, Field(ge=1, lt=_YEAR_9000 * operations.TICKS_A_SECOND)]
+    at: _Time
+    kind: Kind
+    subject: _Text
+    predicate: _Text = ""
+    object: _Text = ""
+    removes: bool = False
+    since: _Time | None = None
+    until: _Time | None = None
+    sole: bool = False
+    weight: float = 1.0
+    type: _Text = ""
+    detail: str | None = None
+    source: _Text | None = None
+    agent: _Text | None = None
+
+
+def decode(line: bytes) -> list[Operation]:
+    """The operations on a line. A `ValueError` says what is wrong with it."""
+    if len(line) > MAX_LINE_BYTES:
+        raise ValueError(f"it is longer than {MAX_LINE_BYTES >> 20} MB")
+    if not (line := line.removeprefix(b"\xef\xbb\xbf").strip()):
+        return []
+    try:
+        record = from_json(line)
+    except ValueError:
+        raise ValueError("it is not JSON") from None
+    if not isinstance(record, dict) or not isinstance(version := record.get("v"), int):
+        raise ValueError('it has no format version "v"')
+    if version > VERSION:
+        raise Newer(f"it has format {version}, from a newer dokoro. Upgrade, then run `dokoro graph merge`")
+    items = record.get("ops", [{}])
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise ValueError('"ops" is not a list of objects')
+    shared = {name: record[name] for name in _Line.model_fields if name in record}
+    return [_operation(shared | item) for item in items]
+
+
+def _operation(fields: dict[str, Any]) -> Operation:
+    try:
+        one = Operation(**vars(_Line.model_validate(fields)))
+        if one.kind == "summary":
+            SummaryFields.model_validate_json(one.detail or "")
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(f"{'.'.join(map(str, first['loc'])) or 'detail'}: {first['msg']}") from None
+    if one.kind != "relation" and (one.predicate or one.sole or (one.object and one.kind != "observation")):
+        raise ValueError(f"it has fields that the kind {one.kind} cannot have")
+    return one
+
+
+def encode(found: Iterable[Operation]) -> bytes:
+    return b"".join(_line(_fields(one)) for one in found)
+
+
+def packed(found: Iterable[Operation]) -> bytes:
+    """A whole shard, in which what an element's operations have in common is written once."""
+    histories = defaultdict(list)
+    for one in found:
+        histories[one.kind, one.triple].append(_fields(one))
+    # A new first line tells readers that their offsets no longer hold.
+    lines = [_line({"generation": os.urandom(6).hex(), "ops": []})]
+    lines += (_pack(chunk) for past in histories.values() for chunk in operations.chunks(past, 200))
+    return b"".join(lines)
+
+
+def _pack(records: Sequence[dict[str, Any]]) -> bytes:
+    shared = {
+        name: value for name, value in records[0].items() if all(one.get(name) == value for one in records)
+    }
+    rest = [{name: value for name, value in one.items() if name not in shared} for one in records]
+    line = _line(shared | {"ops": rest})
+    return line if len(records) > 1 and len(line) <= MAX_LINE_BYTES else b"".join(map(_line, records))
+
+
+def _fields(one: Operation) -> dict[str, Any]:
+    values, defaults = one._asdict(), cast(dict[str, object], Operation._field_defaults)
+    needed = ("at", "kind", "subject")
+    return {name: values[name] for name in _ORDER if name in needed or values[name] != defaults[name]}
+
+
+def _line(record: dict[str, Any]) -> bytes:
+    return json.dumps({"v": VERSION} | record, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"

@@ -1,0 +1,79 @@
+"""Where sync stands, as the last round left it. Reading this touches no shared area."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import func, select
+
+from dokoro.server.memory.graph.operations import row
+from dokoro.server.memory.store.transactions import Reading
+from dokoro.server.memory.sync import areas, cursors, identity
+from dokoro.server.memory.sync.cursors import Cursor
+
+_UNPUBLISHED = select(func.count(), func.min(row.at)).where(row.shard.is_(None))
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    name: str
+    is_ours: bool
+    operations: int
+    #: When it made its newest operation that we have, by its own clock.
+    changed_at: float | None
+    #: In seconds. Ours: how long the oldest unpublished operation has waited. Another: how long its
+    #: newest took to get here, which is negative if its clock is ahead.
+    lag: float
+    #: Operations that we have yet to publish.
+    unpublished: int
+    #: Bytes of a half-copied last line.
+    waiting_bytes: int
+    #: What was passed over without loss, and what needs a person.
+    warnings: tuple[str, ...]
+    error: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    url: str
+    #: When a round last succeeded, to the minute while nothing changes.
+    synced_at: float | None
+    #: Why the last round failed.
+    error: str | None
+    #: Ours first.
+    nodes: list[Node]
+
+    @property
+    def failing(self) -> bool:
+        return bool(self.error) or any(node.error for node in self.nodes)
+
+
+def url_of(store: Path) -> str:
+    """The area that the settings name. Empty if sync is off."""
+    url = identity.SYNC_URL.get(store)
+    return url and areas.normalised(url, store.parent)
+
+
+def status(db: Reading) -> Status | None:
+    """None if this store has never tried to sync."""
+    if (state := identity.stored(db)) is None:
+        return None
+    shards = cursors.every(db)
+    ours = shards.pop(state.node + areas.SUFFIX, None) or Cursor(state.node)
+    unpublished, oldest = db.execute(_UNPUBLISHED).one()
+    nodes = [_node(ours, True, max(0, db.now - oldest) if unpublished else 0, unpublished)]
+    nodes += (_node(one, False, (one.arrived_at or 0) - (one.changed_at or 0), 0) for one in shards.values())
+    return Status(state.url, state.synced_at, state.error, nodes)
+
+
+def _node(cursor: Cursor, is_ours: bool, lag: float, unpublished: int) -> Node:
+    return Node(
+        cursor.name.removesuffix(areas.SUFFIX),
+        is_ours,
+        cursor.operations,
+        cursor.changed_at,
+        round(lag, 3),
+        unpublished,
+        max(0, cursor.size - cursor.offset),
+        tuple(cursor.problems),
+        cursor.clash,
+    )

@@ -1,1 +1,0 @@
-"""The `dream` tool set."""
