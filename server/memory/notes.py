@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
-from dokoro.server.memory import times
+from dokoro.server.memory import presence, times
 from dokoro.server.memory.errors import Damaged, Invalid, NotFound, Refused
 from dokoro.server.memory.store.files import digest_of
 from dokoro.server.memory.store.transactions import Reading, Writing
@@ -23,7 +23,7 @@ _HEADER = (
     "<!-- This agent reads these notes when a session starts. Fix a line to correct it, delete it to"
     " forget it, or add your own. Anyone may see them: keep secrets out. The limit is 8,000 characters. -->\n"
 )
-_NO_NOTE = re.compile(r"\s*(?:#+ Notes of .*|<!--.*-->)?\s*+")
+_NO_NOTE = re.compile(r"#+ Notes of .*|<!--.*-->|")
 _BULLET = re.compile(r"\A[-*+] ")
 _STAMP = re.compile(r" ?\(noted in [^()]{1,200}\)\Z")
 _LONGEST_FOLDER = 100
@@ -56,9 +56,10 @@ class Notes:
 
 def own(db: Reading) -> Notes:
     """The actor's notes. They go by its name, which outlasts a connection."""
-    wanted = _folder_name(db.actor.name)
+    agent = presence.lasting_name(db)
+    wanted = _folder_name(agent)
     folder = next((name for name in db.files.names(FOLDER) if name.casefold() == wanted), wanted)
-    return _load(db, db.actor.name, _path(db, folder))
+    return _load(db, agent, _path(db, folder))
 
 
 def everyone(db: Reading) -> list[Notes]:
@@ -74,7 +75,7 @@ def remember(db: Writing, note: str | None, replaces: Sequence[str] = ()) -> Not
     before = own(db)
     if before.damage:
         raise Damaged(before.path, before.damage)
-    lines = (before.text or _HEADER.format(name=db.actor.name) + "\n").removesuffix("\n").split("\n")
+    lines = (before.text or _HEADER.format(name=before.agent) + "\n").removesuffix("\n").split("\n")
     said = [_fold(line) if _is_note(line) else "" for line in lines]
     dropped = {_find(said, quoted, number) for number, quoted in enumerate(replaces, 1)}
     new = _bare(db.clean(note or "", "note"))
@@ -115,7 +116,7 @@ def _find(said: Sequence[str], quoted: str, number: int) -> int:
 
 
 def _is_note(line: str) -> bool:
-    return not _NO_NOTE.fullmatch(line.strip())
+    return not _NO_NOTE.fullmatch(" ".join(printable(line).split()))
 
 
 def _bare(text: str) -> str:

@@ -4,10 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-_HEADING = re.compile(r"(#{1,6})(?:[ \t]+(.*))?|(#{2,6})([^\s#].*)")
-_FENCE = re.compile(r"`{3,}(?=[^`]*$)|~{3,}")
-_ENTRY = re.compile(r"^[^\s-]{1,4} \[\d\d:\d\d:\d\d\] .*(?:\n   .*)*", re.MULTILINE)
-_TASK = re.compile(r"^(?:[ \t]*+|\S{1,4} \[[\d:]{8}\] )[-*+] {1,4}\[([ xX])\] (.*)", re.MULTILINE)
+# Text that was pasted from a web page has no-break spaces.
+_GAP = r"[^\S\n]"
+_HEADING = re.compile(r"#{1,6}(?:\s.*)?|#{2,6}[^\s#].*")
+_FENCE = re.compile(r"`{3,}+(?=[^`]*$)|~{3,}")
+_STAMP = rf"[^\s-]{{1,4}}{_GAP}\[\d\d:\d\d:\d\d\]{_GAP}"
+_ENTRY = re.compile(rf"^{_STAMP}.*(?:\n{_GAP}{{3}}.*)*", re.MULTILINE)
+_TASK = re.compile(rf"^(?:{_GAP}*+|{_STAMP})[-*+]{_GAP}{{1,4}}\[([xX]|{_GAP})\]{_GAP}(.*)", re.MULTILINE)
 _SIGNATURE = re.compile(r" \(by [^()]{1,200}\)\Z")
 
 
@@ -79,7 +82,7 @@ def entries(body: str) -> list[str]:
 
 def tasks(body: str) -> Iterator[tuple[bool, str]]:
     """Each check box, also one that was logged: whether it is ticked, and its text."""
-    return ((mark != " ", unsigned(text)) for mark, text in _TASK.findall(body) if text.strip())
+    return ((mark in "xX", unsigned(text)) for mark, text in _TASK.findall(body) if text.strip())
 
 
 def unsigned(line: str) -> str:

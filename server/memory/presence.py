@@ -73,6 +73,11 @@ def resolve(db: Reading, agent_id: str) -> str:
     return next((known for known in ids if same_agent(known, agent_id)), agent_id)
 
 
+def lasting_name(db: Reading) -> str:
+    """The actor's name, also when it repeats on a new connection an id that was generated for it."""
+    return db.execute(select(_row.name).where(_row.agent_id == db.actor.id)).scalar() or db.actor.name
+
+
 def own_ids(db: Reading) -> set[str]:
     """The case-folded ids under which the actor's work may be stored."""
     aliases = select(agent_aliases.c.alias).where(agent_aliases.c.agent_id == db.actor.id)

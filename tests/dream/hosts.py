@@ -106,7 +106,10 @@ def opencode_2(folder, turns=TALK, session="abc"):
         data = {"text": rest[0]} if role == "user" else {"content": [{"type": "text", "text": rest[0]}]}
         if role == "tool":
             state = {"input": rest[1], "content": [{"type": "text", "text": rest[2]}]}
-            role, data = "assistant", {"content": [{"type": "tool", "name": rest[0], "id": "t", "state": state}]}
+            role, data = (
+                "assistant",
+                {"content": [{"type": "tool", "name": rest[0], "id": "t", "state": state}]},
+            )
         row = {"id": f"m{number}", "session_id": session, "type": role, "seq": number}
         _insert("session_message", **row, time_created=(START + 60 * number) * 1000, data=data)
     return opencode_path()

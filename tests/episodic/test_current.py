@@ -85,6 +85,7 @@ def test_focus_is_useful_right_after_a_claim(heron):
         lambda text: text.encode(),
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
+        lambda text: text.replace("## ", "##\xa0").replace("[ ] ", "[\xa0]\xa0").encode(),
         lambda text: (
             text.replace("## Current Focus", "## 🎯 CURRENT  FOCUS:  ").replace("task:", "Task:").encode()
         ),
@@ -93,7 +94,7 @@ def test_focus_is_useful_right_after_a_claim(heron):
 def test_a_file_reads_the_same_however_it_was_saved(heron, file, saved):
     text = "---\ntask: Café\n---\n## Current Focus\n- [ ] Prices\n### Why\nSoon\n## Next Steps\n* [X] Ship\n"
     file.write_bytes(saved(text))
-    focus = heron.get_current_focus().text.partition("\n\n")[2]
+    focus = heron.get_current_focus().text.partition("\n\n")[2].replace("\xa0", " ")
     assert focus == "## Current Focus\n- [ ] Prices\n\n### Why\nSoon\n\n## Next Steps\n* [X] Ship"
     assert heron.workspace_status().field("Task") == "Café"
     assert heron.workspace_status().field("Tasks") == "1 of 2 done"

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from dokoro.server.memory import notes
 from dokoro.server.memory.actor import Actor
-from tests.support import git
+from tests.support import cli, git
 
 STAMP = "(noted in shop, 2026-11-18)"
 
@@ -43,6 +43,13 @@ def test_notes_outlast_a_connection_and_belong_to_one_name(agent):
     assert read(agent()) == [f"- Unnamed lesson {STAMP}"]
     assert read(agent("HERON")) == [f"- Own lesson {STAMP}"]
     assert agent("vole").remember().text == "(no notes)"
+
+
+def test_a_generated_id_that_is_repeated_later_keeps_its_notes(agent):
+    earlier = agent()
+    earlier.remember(note="Lesson")
+    generated = earlier.presence_ping().text.split()[-1]
+    assert read(agent(generated)) == [f"- Lesson {STAMP}"]
 
 
 def test_notes_are_corrected_combined_and_forgotten(heron):
@@ -122,6 +129,7 @@ def test_a_deleted_note_leaves_no_copy_anywhere(heron, store, file, by_hand):
     heron.memory_mark(id=found.split()[0], mark="helpful")
     assert "Quokkas" in heron.resume().text
     heron.workspace_dump(reason="break")
+    assert cli("migrate").returncode == 0
 
     if by_hand:
         file.write_text("".join(line for line in file.read_text().splitlines(True) if "Quokkas" not in line))

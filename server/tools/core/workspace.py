@@ -100,7 +100,7 @@ def dokoro_get_current_focus(db: Reading) -> str:
     parts = current.focus(found)
     if logged := outline.entries(found.body)[-_LATEST_ENTRIES:]:
         parts["Latest Log"] = "\n".join(one_line(entry, 300) for entry in logged)
-    share = BUDGET // (len(parts) or 1) - 100
+    share = BUDGET // (len(parts) or 1) - 150
     shown = (
         f"## {title}\n"
         + listing(
@@ -109,7 +109,7 @@ def dokoro_get_current_focus(db: Reading) -> str:
         for title, text in parts.items()
     )
     updated = times.iso(db.files.modified(worklog.CURRENT) or db.now)
-    return "\n\n".join([f"Last updated: {updated}", *shown])
+    return "\n\n".join([fields(f"Last updated: {updated}", Task=found.task and one_line(found.task)), *shown])
 
 
 @tool()
