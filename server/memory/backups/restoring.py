@@ -37,7 +37,8 @@ def restore(store: Store, backup: Path) -> Restored:
         raise NotFound(f"There is no file {backup}. Backups are in {store.root / schema.BACKUPS} by default.")
     store.location.require_creatable()
     before = store.root / schema.BACKUPS / saving.default_name("before-restore-")
-    existed = store.location.exists() or bool(contents.files(store.root))
+    if not (existed := store.location.exists()) and contents.files(store.root):
+        raise Invalid(f"{store.root} holds files, but no store. Restore into a store or an empty folder.")
     # A backup that proves useless must not leave a new store behind.
     with sqlite.plain_errors(store.root), saving.scratch(before if existed else store.root) as folder:
         wanted = folder / "wanted" / contents.TOP
