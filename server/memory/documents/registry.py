@@ -92,7 +92,9 @@ def _save_row(db: Writing, document: Document) -> str:
     known = find(db, document.path, document.md5)
     if known and known.md5 == document.md5:
         if known.path != document.path:
-            db.execute(_UPDATE, {"doc": known.id, "filepath": document.path})
+            # Moving a file to `done/` is how people finish it.
+            status = {name: value for name, value in document.about.columns.items() if name == "status"}
+            db.execute(_UPDATE, status | {"doc": known.id, "filepath": document.path})
         return known.id
     row = document.about.columns | {"filepath": document.path, "content": document.text}
     row |= {"content_hash": document.md5, "updated_at": times.ms(db.now)}

@@ -88,9 +88,9 @@ def _append(db: Writing, tool: str, outcome: str, error: str | None, at: float, 
     rollups.keep_up(db, db.execute(_INSERT, row).lastrowid)
 
 
-def latest(db: Reading, limit: int | None, *where: ColumnElement[bool]) -> list[Entry]:
+def latest(db: Reading, limit: int | None, *where: ColumnElement[bool], **given: object) -> list[Entry]:
     query = select(agent_feedback).where(*where).order_by(_row.recorded_at.desc(), _row.id.desc())
-    return [Entry(*row) for row in db.execute(query.limit(limit))]
+    return [Entry(*row) for row in db.execute(query.limit(limit), given)]
 
 
 def count(db: Reading) -> int:

@@ -98,7 +98,7 @@ def recent_failures(
     """The latest outcomes other than success."""
     conditions = [*_about(_row, bool(agent_id), bool(tool_name)), *_since(since is not None)]
     given = _parameters(db, agent_id, tool_name, since)
-    return ledger.latest(db, limit, _row.outcome != "success", *(one.params(given) for one in conditions))
+    return ledger.latest(db, limit, _row.outcome != "success", *conditions, **given)
 
 
 @lru_cache(maxsize=32)
