@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint .ci/constraints.txt
 
-.PHONY: demo check torture bench screenshots
+.PHONY: demo check torture bench screenshots docs
 
 demo: .venv/.base
 	@$(BIN)/dokoro browse --demo
@@ -22,6 +22,9 @@ bench: .venv/.dev
 
 screenshots: .venv/.dev
 	$(BIN)/python -m tests.pictures screenshots
+
+docs: .venv/.dev
+	$(BIN)/python -m tests.reference
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,181 @@
+"""The reference pages, written from the code: `make docs`."""
+
+import argparse
+import json
+import pkgutil
+from importlib import import_module
+
+import dokoro
+from dokoro.app import parser
+from dokoro.server.memory.settings import CONFIG, Setting
+from dokoro.server.tools import sets
+from tests.support import ROOT
+
+NOTICE = "<!-- Written from the code by `make docs`. Change the code, not this page. -->"
+BOUNDS = {
+    "minimum": "≥ {}",
+    "exclusiveMinimum": "> {}",
+    "maximum": "≤ {}",
+    "minItems": "{} or more",
+    "maxItems": "{} at most",
+    "minLength": "length ≥ {}",
+    "maxLength": "length ≤ {}",
+}
+
+
+def table(heads, rows):
+    lines = [
+        "| " + " | ".join(" ".join(str(cell).split()).replace("|", "\\|") for cell in row) + " |"
+        for row in rows
+    ]
+    return "\n".join([f"| {' | '.join(heads)} |", "|---" * len(heads) + "|", *lines]) if lines else ""
+
+
+def page(title, *parts):
+    return "\n\n".join([f"# {title}", NOTICE, *filter(None, parts)]) + "\n"
+
+
+def code(value):
+    return (
+        f"`{value if isinstance(value, str) else json.dumps(value)}`"
+        if value not in (None, "", (), [])
+        else ""
+    )
+
+
+def tools_page():
+    surfaces = {name: sets.load([name]) for name in sets.SETS}
+    everything = sets.load(["all"])
+    counts = [(f"[`{name}`](#the-{name}-set)", len(one.tools)) for name, one in surfaces.items()]
+    return page(
+        "Tools",
+        "`dokoro serve --tools A,B` or `DOKORO_TOOLS` picks the sets to offer; by default `core`.",
+        table(
+            ["Set", "Tools"],
+            [
+                *counts,
+                ("`lean`", f"the {len(sets.LEAN)} of `core` marked *lean*"),
+                ("`all`", len(everything.tools)),
+            ],
+        ),
+        "- Required arguments are bold, and unknown ones ignored. Lists and numbers may come as JSON text.\n"
+        "- Any call may name its agent in `agent_id`, except where that argument is a filter.\n"
+        "- A time is a date, a time with `Z` or an offset, or an age such as `3d`.\n"
+        "- A failure sets `isError` and says what to do next. A long reply says what was cut.",
+        *(part for name, surface in surfaces.items() for part in set_parts(name, surface)),
+        "## Resources",
+        table(["URI", "Content"], [(code(one.uri), one.description) for one in everything.resources]),
+        "## Prompts",
+        table(
+            ["Prompt", "Arguments", "Purpose"],
+            [
+                (code(one.name), ", ".join(map(code, one.arguments)), one.description)
+                for one in everything.prompts.values()
+            ],
+        ),
+    )
+
+
+def set_parts(name, surface):
+    yield f"## The {name} set"
+    for tool in surface.tools.values():
+        marks = {"reads": not tool.writes, "writes": tool.writes, "lean": tool.name in sets.LEAN}
+        yield f"### {tool.name}"
+        yield f"{tool.description} *({', '.join(mark for mark, holds in marks.items() if holds)})*"
+        yield table(["Argument", "Type", "Default", "Notes"], arguments(tool.input_schema))
+
+
+def arguments(schema, prefix=""):
+    for name, one in schema.get("properties", {}).items():
+        shown = code(prefix + name)
+        bounds = ", ".join(text.format(one[key]) for key, text in BOUNDS.items() if key in one)
+        yield (
+            f"**{shown}**" if name in schema.get("required", ()) else shown,
+            kind(one),
+            code(one.get("default")),
+            "; ".join(filter(None, [one.get("description"), bounds])),
+        )
+        yield from arguments(one.get("items", one), f"{prefix}{name}{'[]' * ('items' in one)}.")
+
+
+def kind(schema):
+    if "enum" in schema:
+        return ", ".join(map(code, schema["enum"]))
+    return f"list of {kind(schema['items'])}" if "items" in schema else schema["type"]
+
+
+def cli_page():
+    root = parser.build()
+    return page(
+        "Commands and settings",
+        "`dokoro` with no argument serves MCP on stdio, or prints help on a terminal. Exit 0 means done,"
+        " 1 that what the command checks does not hold, and 2 an error.",
+        table(
+            ["Command", "Purpose"],
+            [(f"[`{name}`](#dokoro-{name})", about) for name, about in parser.COMMANDS.items()],
+        ),
+        "`--path` and `--project` may stand before or after any command.",
+        options(root),
+        *(part for command in subcommands(root) for part in command_parts(*command, level=2)),
+        "## Settings",
+        f"A setting is taken from its variable, else from its key in the store's `{CONFIG}`. In a variable,"
+        " a list is separated by commas.",
+        table(["Key", "Variable", "Default", "Meaning"], map(setting_row, settings())),
+        "`DOKORO_PATH` [names the store](store.md#finding-the-store), and `DOKORO_AGENT_ID` the agent of a"
+        " server. They are variables only.",
+    )
+
+
+def subcommands(command):
+    for action in command._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            helps = {one.dest: one.help for one in action._choices_actions}
+            yield from ((one, helps[name]) for name, one in action.choices.items() if name in helps)
+
+
+def command_parts(command, about, level):
+    yield f"{'#' * level} {command.prog}"
+    yield " ".join(filter(None, [command.description or f"{about[0].upper()}{about[1:]}.", command.epilog]))
+    yield options(command, without={"path", "project"})
+    for one in subcommands(command):
+        yield from command_parts(*one, level + 1)
+
+
+def options(command, without=()):
+    rows = []
+    for action in command._actions:
+        hidden = action.help == argparse.SUPPRESS or isinstance(action, argparse._SubParsersAction)
+        if not hidden and action.dest not in ("help", *without):
+            value = (
+                "|".join(map(str, action.choices))
+                if action.choices
+                else action.metavar or action.dest.upper()
+            )
+            value = {0: "", "?": f"[{value}]", "*": f"[{value}...]", "+": f"{value}..."}.get(
+                action.nargs, value
+            )
+            spelling = f"{', '.join(action.option_strings)} {value}".strip()
+            rows.append((code(spelling), (action.help or "") % vars(action)))
+    return table(["Argument", "Meaning"], rows)
+
+
+def settings():
+    found = {}
+    for module in pkgutil.walk_packages(dokoro.__path__, "dokoro."):
+        if not module.name.startswith(("dokoro.__main__", "dokoro.migrations")):
+            values = vars(import_module(module.name)).values()
+            found |= {one.name: one for one in values if isinstance(one, Setting)}
+    return [found[name] for name in sorted(found)]
+
+
+def setting_row(setting):
+    default = ",".join(setting.default) if isinstance(setting.default, tuple) else setting.default
+    choices = f" One of {', '.join(map(code, setting.choices))}." if setting.choices else ""
+    return code(setting.name), code(setting.variable), code(default), setting.about + choices
+
+
+PAGES = {ROOT / "docs/tools.md": tools_page, ROOT / "docs/cli.md": cli_page}
+
+if __name__ == "__main__":
+    for path, write in PAGES.items():
+        path.write_text(write(), encoding="utf-8", newline="\n")
