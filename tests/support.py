@@ -1,17 +1,21 @@
 """Ways to use dokoro from a test: tools in this process, a server process, and the command line."""
 
 import hashlib
+import io
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import pytest
 
+from dokoro.app.main import main
 from dokoro.server.memory import servers
 from dokoro.server.tools import sets
 from dokoro.server.tools.caller import Caller
@@ -177,6 +181,19 @@ def cli(*args, stdin="", env=None, cwd=None):
     return subprocess.run(
         command, input=stdin, capture_output=True, encoding="utf-8", env=environment, cwd=cwd, timeout=120
     )
+
+
+def run(*args):
+    """`cli` in this process, which is quicker."""
+    with redirect_stdout(io.StringIO()) as stdout, redirect_stderr(io.StringIO()) as stderr:
+        code = main(list(map(str, args)))
+    return subprocess.CompletedProcess(args, code, stdout.getvalue(), stderr.getvalue())
+
+
+def query(store, sql, *parameters):
+    """Run SQL on the store's database as another program would, and return the rows."""
+    with closing(sqlite3.connect(store.database, isolation_level=None)) as connection:
+        return connection.execute(sql, parameters).fetchall()
 
 
 def git(folder, *args):
