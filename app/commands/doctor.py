@@ -9,6 +9,7 @@ from dokoro.server.memory.doctor import checks, damage
 from dokoro.server.memory.doctor.findings import Check, Finding, examine
 from dokoro.server.memory.store.location import locate
 from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.sync import status
 from dokoro.server.memory.text import one_line
 
 CHECKS: dict[str, Check] = {
@@ -18,6 +19,7 @@ CHECKS: dict[str, Check] = {
     "files": damage.check,
     "sqlite": checks.library,
     "filesystem": checks.disk,
+    "sync": status.check,
 }
 
 

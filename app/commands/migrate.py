@@ -10,6 +10,7 @@ from dokoro.server.memory.actor import HUMAN
 from dokoro.server.memory.doctor import damage
 from dokoro.server.memory.documents import importing
 from dokoro.server.memory.feedback import rollups
+from dokoro.server.memory.graph import inherited
 from dokoro.server.memory.store import legacy, schema
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.text import one_line
@@ -46,6 +47,7 @@ def _upgrade(store: Store, dry_run: bool) -> None:
     if not dry_run:
         with store.write(HUMAN) as db:
             rollups.fold(db)
+            inherited.adopt(db)
             damage.keep_good_copies(db)
         if store.backup:
             print(f"Backup: {store.backup}")

@@ -15,6 +15,8 @@ WATCHED = (
     ("shared_blocks", "block", "block_key"),
     ("shared_notes", "shared", "id"),
     ("docs", "doc", "id"),
+    # A change to an observation also updates its entity's row.
+    ("entities", "entity", "id"),
 )
 
 

@@ -103,10 +103,10 @@ def search(
     return found + _counted(db, query.where(~is_linked).order_by(_row.id).limit(limit - len(found)))
 
 
-def links(db: Reading, entity: Entity) -> list[Link]:
+def links(db: Reading, entity: Entity, limit: int | None = None) -> list[Link]:
     query = select(_link.doc_id, _link.relation_type, func.coalesce(_link.confidence, 1.0))
     ordered = query.where(_link.entity_id == entity.id).order_by(_link.doc_id, _link.relation_type)
-    return [Link(*one) for one in db.execute(ordered)]
+    return [Link(*one) for one in db.execute(ordered.limit(limit))]
 
 
 def _filters(db: Reading, text: str, *, past: bool = False) -> list[ColumnElement[bool]]:

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import ColumnElement, Select, func, select
 
 from dokoro.models.plans import Plan
 from dokoro.models.questions import questions_from_json
 from dokoro.models.tables.coordination import handoffs, shared_blocks, shared_notes
 from dokoro.models.tables.documents import docs
 from dokoro.models.tables.episodes import conversation_summaries
+from dokoro.models.tables.graph import entities, observations
 from dokoro.server.memory import questions, times, worklog
 from dokoro.server.memory.plans import shelf
 from dokoro.server.memory.recall import documents
@@ -87,6 +88,11 @@ def _doc(memory_id: str, row: Any) -> Memory:
     return Memory(memory_id, kind, one_line(row.title, 120), row.content or "", at, keywords=row.title)
 
 
+def _entity(memory_id: str, row: Any) -> Memory:
+    text = "\n".join(filter(None, [f"{row.name} ({row.type})", row.description, row.observations]))
+    return Memory(memory_id, "entity", one_line(row.name, 120), text, times.stored(str(row.updated_at)))
+
+
 def _plan(path: str, source: str) -> Iterator[Memory]:
     plan = Plan.from_json(json.loads(source))
     lines = [plan.title, plan.description]
@@ -123,6 +129,10 @@ def _markdown(path: str, source: str, kind: str) -> list[Memory]:
 
 
 _summaries = (column for column in conversation_summaries.c if column.name != "summary_embedding")
+_observed = select(func.group_concat(observations.c.content, "\n")).filter_by(entity_id=entities.c.id)
+_entities = select(
+    *entities.c["id", "name", "type", "description", "updated_at"], _observed.label("observations")
+).where(entities.c.absent.is_(None))
 
 ROWS = {
     "summary": Rows(select(*_summaries), _summary),
@@ -131,6 +141,7 @@ ROWS = {
     "shared": Rows(select(shared_notes), _shared),
     # Every other document has a file, which is its home.
     "doc": Rows(select(docs).where(docs.c.filepath.contains("://")), _doc),
+    "entity": Rows(_entities, _entity),
 }
 
 FILES = (

@@ -1,11 +1,14 @@
 """Where sync stands, as the last round left it. Reading this touches no shared area."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from sqlalchemy import func, select
 
+from dokoro.server.memory.doctor.findings import Finding
 from dokoro.server.memory.graph.operations import row
+from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Reading
 from dokoro.server.memory.sync import areas, cursors, identity
 from dokoro.server.memory.sync.cursors import Cursor
@@ -77,3 +80,16 @@ def _node(cursor: Cursor, is_ours: bool, lag: float, unpublished: int) -> Node:
         tuple(cursor.problems),
         cursor.clash,
     )
+
+
+def check(store: Store) -> Iterator[Finding]:
+    """For `dokoro doctor`."""
+    if not (url := url_of(store.root)):
+        yield Finding("ok", "sync is off")
+        return
+    with store.read() as db:
+        found = status(db)
+    if found and (found.failing or any(node.warnings for node in found.nodes)):
+        yield Finding("warning", f"sync with {url} needs a look. Run `dokoro sync status`.")
+    else:
+        yield Finding("ok", f"it syncs with {url}" if found else f"no round with {url} has run yet")
