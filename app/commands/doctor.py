@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
 from dokoro import __version__
+from dokoro.app.hosts import checks as hosts
 from dokoro.server.memory.doctor import checks, damage
 from dokoro.server.memory.doctor.findings import Check, Finding, examine
 from dokoro.server.memory.store.location import locate
@@ -20,6 +21,8 @@ CHECKS: dict[str, Check] = {
     "sqlite": checks.library,
     "filesystem": checks.disk,
     "sync": status.check,
+    "hosts": hosts.configured,
+    "hooks": hosts.hook_faults,
 }
 
 

@@ -1,13 +1,113 @@
-from argparse import ArgumentParser, Namespace
+"""`dokoro hook`. It always prints one JSON object and exits 0, because anything else can block the agent."""
+
+from __future__ import annotations
+
+import _thread
+import gc
+import json
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from dokoro.app.hosts import events
+from dokoro.app.hosts.answers import Answer
+from dokoro.app.hosts.catalog import HOSTS
+from dokoro.app.hosts.hooks import Hook
+from dokoro.server.memory.errors import Invalid
+from dokoro.server.memory.store.location import Location, locate
+
+if TYPE_CHECKING:  # argparse would add a tenth to every tool call's hook
+    from argparse import ArgumentParser, Namespace
+
+_STDIN_SECONDS = 2
+_WORK_SECONDS = 7  # with the above, under the time-out that `dokoro setup` gives the host
 
 
 def configure(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument("host", choices=HOSTS, help="the host that sends the event, as JSON on stdin")
+    parser.epilog = "`dokoro setup` installs it. It always exits 0; `dokoro doctor` shows its faults."
 
 
-def run(args: Namespace) -> int:
-    raise NotImplementedError
+def run(args: Namespace) -> NoReturn:
+    _exit_with(Handling(args.host, args.path, args.project))
 
 
-def run_unparsed(arguments: list[str]) -> int:
-    raise NotImplementedError
+def run_unparsed(arguments: list[str]) -> NoReturn:
+    """`run` without argparse. Words that it does not know are ignored."""
+    words = [part for word in arguments for part in (word.split("=", 1) if word[:2] == "--" else [word])]
+    following = dict(pairwise(words))
+    host = next((word for word in words if word in HOSTS), "".join(words[:1]))
+    _exit_with(Handling(host, following.get("--path"), following.get("--project")))
+
+
+class Handling:
+    def __init__(self, host: str, path: str | None = None, project: str | None = None) -> None:
+        self._host = self._source = host
+        self._path, self._project = path, project
+        self._location: Location | None = None
+
+    def answer(self, data: bytes) -> Answer:
+        try:
+            if self._host not in HOSTS:
+                raise Invalid(f"There is no host {self._host!r}. Choose from {', '.join(HOSTS)}.")
+            event = events.parse(HOSTS[self._host], data)
+            self._source = f"{event.host.name} {event.name}"
+            cwd = Path(event.cwd) if event.cwd and os.path.isdir(event.cwd) else None
+            self._location = locate(self._path, self._project, client_root=event.root, cwd=cwd)
+            return Hook(event, self._location).answer() if event.moment else {}
+        except Exception as error:
+            self.log(error)
+            return {}
+
+    def log(self, error: BaseException) -> None:
+        with suppress(Exception):
+            from dokoro.server.memory.hooks import faults
+
+            location = self._location or locate(self._path, self._project)
+            if location.may_create or location.exists():
+                faults.log(location.store, self._source or "hook", error)
+            print(f"dokoro hook: {faults.describe(error)}", file=sys.stderr)
+
+
+def _exit_with(handling: Handling) -> NoReturn:
+    gc.disable()  # the process is too short to make garbage worth collecting
+    answer: Answer = {}
+    try:
+        with _deadline(_STDIN_SECONDS, "The event did not arrive on stdin", handling):
+            data = sys.stdin.buffer.read()
+        with _deadline(_WORK_SECONDS, "The hook did not finish", handling):
+            answer = handling.answer(data)
+    except BaseException as error:
+        handling.log(error)
+    _exit(answer)
+
+
+@contextmanager
+def _deadline(seconds: float, fault: str, handling: Handling) -> Iterator[None]:
+    """End the process if the block takes too long. What it has not committed is as if never begun."""
+    finished = _thread.allocate_lock()
+
+    def watch() -> None:
+        time.sleep(seconds)
+        if finished.acquire(blocking=False):
+            # The disk may be what hangs, so the log gets only a moment.
+            _thread.start_new_thread(handling.log, (TimeoutError(f"{fault} within {seconds} s."),))
+            time.sleep(0.5)
+            _exit({})
+
+    _thread.start_new_thread(watch, ())
+    try:
+        yield
+    finally:
+        finished.acquire()
+
+
+def _exit(answer: Answer) -> NoReturn:
+    with suppress(Exception):
+        print(json.dumps(answer), flush=True)
+    os._exit(0)  # tearing the interpreter down would take as long as the work

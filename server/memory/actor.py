@@ -14,6 +14,8 @@ class Actor:
     server_id: str | None = None
     #: The id generated for this agent before it named itself.
     formerly: str | None = None
+    #: The id generated for the host session that it speaks in, if it goes by another.
+    session: str | None = None
 
     def __post_init__(self) -> None:
         if not self.name:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, bindparam, func, literal_column, select
+from sqlalchemy import ColumnElement, bindparam, func, select
 
 from dokoro.models.tables.coordination import (
     agent_aliases,
@@ -15,9 +16,11 @@ from dokoro.models.tables.coordination import (
     file_claims,
     news,
 )
+from dokoro.models.tables.hosts import session_names
 from dokoro.server.memory import servers, times
 from dokoro.server.memory.actor import Actor, same_agent
 from dokoro.server.memory.errors import Invalid
+from dokoro.server.memory.hooks import spool
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import one_line
@@ -40,6 +43,7 @@ _LAST_BEAT = select(
     _row.last_heartbeat, _row.branch, _row.worktree, servers.is_attached(_row.agent_id)
 ).where(_row.agent_id == bindparam("id"), _row.agent_id == _KNOWN_AS)
 _BEAT = agent_presence.update().where(_row.agent_id == bindparam("id"))
+_LATE_BEAT = _BEAT.values(last_heartbeat=func.max(_row.last_heartbeat, bindparam("at")))
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,11 +105,13 @@ def looking(store: Store, actor: Actor) -> Iterator[Reading]:
         yield db
 
 
-def heartbeat(db: Writing) -> None:
+def heartbeat(db: Writing, *, late: bool = False) -> None:
+    """A `late` one has waited in the spool, and must not undo a newer one."""
     actor = db.actor
-    beat = {"last_heartbeat": int(db.now), "branch": actor.branch, "worktree": actor.worktree}
+    place = {"branch": actor.branch, "worktree": actor.worktree}
+    beat = {"last_heartbeat": int(db.now)} | place
     last = db.execute(_LAST_BEAT, {"id": actor.id, "server": actor.server_id}).first()
-    if last == (*beat.values(), True) and not actor.formerly:
+    if last == (*beat.values(), True) and not (actor.formerly or actor.session):
         return  # a burst of calls beats once a second
     if last and (step := last.last_heartbeat - db.now) > _CLOCK_SLACK:
         db.notices.append(
@@ -115,7 +121,10 @@ def heartbeat(db: Writing) -> None:
     actor = db.actor
     if actor.formerly:
         rename(db, actor.formerly, actor.id)
-    if not db.execute(_BEAT, {"id": actor.id} | beat).rowcount:
+    if actor.session:
+        name_session(db, actor.session, actor.id)
+    update, values = (_LATE_BEAT, {"at": int(db.now)} | place) if late else (_BEAT, beat)
+    if not db.execute(update, {"id": actor.id} | values).rowcount:
         _forget_the_long_gone(db)
         db.execute(agent_presence.insert(), {"agent_id": actor.id, "name": actor.name} | beat)
     servers.attach(db)
@@ -131,6 +140,34 @@ def rename(db: Writing, generated: str, chosen: str) -> None:
         db.execute(moved.values(agent_id=chosen))
         db.execute(table.delete().where(table.c.agent_id == generated))
     db.execute(_BEAT, {"id": chosen, "name": chosen})
+
+
+def name_session(db: Writing, session: str, chosen: str) -> None:
+    """Have a host session's hooks act under the id that it last used in a call."""
+    if same_agent(current := resolve(db, session), chosen):
+        return
+    rename(db, session, chosen)
+    # From a second id on, only the hooks' claims follow: the earlier id is an agent in its own right.
+    db.execute(agent_aliases.update().filter_by(alias=session).values(agent_id=chosen))
+    hooked = file_claims.update().filter_by(agent_id=current, session_id=session, automatic=True)
+    db.execute(hooked.values(agent_id=chosen))
+    names = [{"session": session, "agent_id": one} for one in (current, chosen)]
+    db.execute(session_names.insert().prefix_with("OR IGNORE"), names)
+
+
+def session_ids(db: Reading, session: str) -> set[str]:
+    """The case-folded ids that a host session has gone by."""
+    names = db.execute(select(session_names.c.agent_id).filter_by(session=session)).scalars()
+    return {one.casefold() for one in (session, resolve(db, session), *names)}
+
+
+def describe(db: Writing, **columns: str) -> None:
+    """Set what the actor's presence says, without a ping."""
+    db.execute(_BEAT, {"id": db.actor.id} | columns)
+
+
+def focus(db: Reading) -> str | None:
+    return db.execute(select(_row.current_focus).filter_by(agent_id=db.actor.id)).scalar()
 
 
 def ping(
@@ -162,35 +199,69 @@ def state(agent_id: str, heard: int | None, now: float, crashed: set[str]) -> St
     return "live" if int(now) - heard <= LIVE_SECONDS else "stale"
 
 
+class Pulses:
+    """What the rows do not show: crashes, and the heartbeats of hooks that no writer has taken in yet."""
+
+    def __init__(self, db: Reading) -> None:
+        self._db = db
+        #: By case-folded id, each agent as its last entry in the spool shows it.
+        self.spooled: dict[str, Agent] = {}
+        for session, at in spool.latest(db.root).items():
+            known = resolve(db, session.agent_id)
+            heard = self.heard(known, int(min(at, db.now))) or 0
+            self.spooled[known.casefold()] = Agent(
+                known, "live", "active", None, session.id, heard, 0, session.branch, session.worktree
+            )
+
+    @cached_property
+    def crashed(self) -> set[str]:
+        return servers.crashed_agents(self._db) - self.spooled.keys()
+
+    def heard(self, agent_id: str, stored: int | None) -> int | None:
+        agent = self.spooled.get(agent_id.casefold())
+        return max(agent.last_heartbeat, stored or 0) if agent else stored
+
+    def state(self, agent_id: str, stored: int | None) -> State:
+        crashed = set() if agent_id == self._db.actor.id else self.crashed
+        return state(agent_id, self.heard(agent_id, stored), self._db.now, crashed)
+
+
 def state_of(db: Reading, agent_id: str) -> State:
     known = resolve(db, agent_id)
     heard = db.execute(select(_row.last_heartbeat).where(_row.agent_id == known)).scalar()
-    return state(known, heard, db.now, servers.crashed_agents(db))
+    return Pulses(db).state(known, heard)
 
 
 def agents(db: Reading, *, within: int | None = None) -> list[Agent]:
     """Agents by their latest heartbeat, or only those heard `within` so many seconds."""
-    query = select(agent_presence).order_by(_row.last_heartbeat.desc(), literal_column("agent_id"))
-    if within is not None:
-        query = query.where(_row.last_heartbeat >= int(db.now) - within)
-    crashed = servers.crashed_agents(db)
-    return [
-        Agent(
-            id=row.agent_id,
-            state=state(row.agent_id, row.last_heartbeat, db.now, crashed),
-            status=row.status,
-            focus=row.current_focus,
-            session_id=row.session_id,
-            last_heartbeat=row.last_heartbeat,
-            heartbeat_seq=row.heartbeat_seq,
-            branch=row.branch,
-            worktree=row.worktree,
+    pulses, earliest = Pulses(db), 0 if within is None else int(db.now) - within
+    lately = _row.last_heartbeat >= earliest
+    if unstored := dict(pulses.spooled):
+        lately |= _row.agent_id.in_([agent.id for agent in unstored.values()])
+    found = []
+    for row in db.execute(select(agent_presence).where(lately)):
+        unstored.pop(row.agent_id.casefold(), None)
+        found.append(
+            Agent(
+                id=row.agent_id,
+                state=pulses.state(row.agent_id, row.last_heartbeat),
+                status=row.status,
+                focus=row.current_focus,
+                session_id=row.session_id,
+                last_heartbeat=pulses.heard(row.agent_id, row.last_heartbeat) or 0,
+                heartbeat_seq=row.heartbeat_seq,
+                branch=row.branch,
+                worktree=row.worktree,
+            )
         )
-        for row in db.execute(query)
-    ]
+    found += (replace(agent, state=pulses.state(agent.id, None)) for agent in unstored.values())
+    heard = (agent for agent in found if agent.last_heartbeat >= earliest)
+    return sorted(heard, key=lambda agent: (-agent.last_heartbeat, agent.id))
 
 
 def count_live(db: Reading) -> int:
+    if spool.waiting(db.root):
+        return len(agents(db, within=LIVE_SECONDS))
     return db.count(agent_presence, _row.last_heartbeat >= int(db.now) - LIVE_SECONDS)
 
 

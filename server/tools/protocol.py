@@ -31,7 +31,9 @@ def build(service: Service, caller_of: CallerOf) -> Server[Any]:
     async def call_tool(ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         client = ctx.session.client_params
         name = client.client_info.name if client and client.client_info else None
-        reply = await service.call(await caller_of(ctx), name, params.name, params.arguments or {})
+        caller, arguments = await caller_of(ctx), params.arguments or {}
+        caller.trace(params.name, arguments, ctx.meta or {}, name, service.store.location)
+        reply = await service.call(caller, name, params.name, arguments)
         await subscriptions.announce()
         texts = [reply.text] if reply.data is None else [reply.text, compact(reply.data)]
         result = types.CallToolResult(content=[types.TextContent(type="text", text=text) for text in texts])

@@ -13,6 +13,7 @@ import anyio.to_thread
 from dokoro.server.memory import servers
 from dokoro.server.memory.aftercare import Aftercare, Finished, conclude
 from dokoro.server.memory.errors import Busy, Refused
+from dokoro.server.memory.hooks import intake
 from dokoro.server.memory.store.location import Location
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.text import one_line, printable
@@ -80,7 +81,8 @@ class Service:
             return await run()
 
     def prepare(self, caller: Caller, client: str | None, tool: Tool, arguments: Mapping[str, Any]) -> Call:
-        actor = caller.identify(tool.named_caller(arguments), client, self.store.location)
+        named, introduced = tool.named_caller(arguments), tool.introduced_caller(arguments)
+        actor = caller.identify(named, client, self.store.location, introduced=introduced)
         return Call(self.store, actor, caller.remote)
 
     def run(self, tool: Tool, call: Call, arguments: Mapping[str, Any]) -> Reply:
@@ -98,6 +100,8 @@ class Service:
                     reply = tool.run(writing, checked)
                     news = conclude(writing, finished(reply))
                 return _presented(tool, reply, call.notices, news)
+            with suppress(Refused):  # so that a read sees the agent's own last tool calls
+                intake.catch_up(call.store)
             with call.read() if tool.access == "read" else nullcontext(call) as given:
                 reply = tool.run(given, checked)
         except Refused as error:

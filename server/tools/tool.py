@@ -52,6 +52,8 @@ class Tool:
     function: Callable[..., str | Reply]
     #: An argument, listed in the schema but not passed on, by which the caller may name itself.
     who: str | None = None
+    #: That its `agent_id` parameter means the caller, and so names one that has no id of its own yet.
+    introduces: bool = False
     #: For a tool that takes the `Call`: that it changes nothing.
     read_only: bool = False
     #: That it may overwrite or remove what somebody stored.
@@ -98,12 +100,11 @@ class Tool:
 
     def named_caller(self, arguments: Mapping[str, Any]) -> str | None:
         """The id that the caller gives itself. A tool's own `agent_id` parameter is a filter instead."""
-        given = arguments.get(self.who or "agent_id")
-        if given in (None, "") or (not self.who and "agent_id" in self.parameters):
-            return None
-        if not isinstance(given, str | int):
-            raise Invalid(f"{self.who or 'agent_id'} must be text.")
-        return presence.checked_id(str(given))
+        is_filter = not self.who and "agent_id" in self.parameters
+        return None if is_filter else _id_in(arguments, self.who or "agent_id")
+
+    def introduced_caller(self, arguments: Mapping[str, Any]) -> str | None:
+        return _id_in(arguments, "agent_id") if self.introduces else None
 
     def validate(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The function's keyword arguments. Unknown keys are ignored, and null means absent."""
@@ -140,6 +141,14 @@ class Tool:
             for name, one in self.parameters.items()
         }
         return create_model(self.name, __config__=_VALIDATION, **fields)
+
+
+def _id_in(arguments: Mapping[str, Any], name: str) -> str | None:
+    if (given := arguments.get(name)) in (None, ""):
+        return None
+    if not isinstance(given, str | int):
+        raise Invalid(f"{name} must be text.")
+    return presence.checked_id(str(given))
 
 
 def tool(**options: Any) -> Callable[[Callable[..., str | Reply]], Tool]:

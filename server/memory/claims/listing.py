@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, bindparam, select, union
 
 from dokoro.models.tables.coordination import IS_WIDE, claim_waits, file_claims
-from dokoro.server.memory import presence, servers
+from dokoro.server.memory import presence
 from dokoro.server.memory.claims import overlap, paths
 from dokoro.server.memory.store.transactions import Reading
 from dokoro.server.memory.text import one_line
@@ -125,8 +125,7 @@ def _filters(db: Reading, agent_id: str | None, include_expired: bool) -> Iterat
 
 def _claims(db: Reading, query: Select[Any], parameters: dict[str, Any] | None = None) -> list[Claim]:
     rows = db.execute(query, parameters).all()
-    others = any(row.agent_id != db.actor.id for row in rows)
-    crashed = servers.crashed_agents(db) if others else set()
+    pulses = presence.Pulses(db)
     return [
         Claim(
             key=row.claim_key,
@@ -139,8 +138,8 @@ def _claims(db: Reading, query: Select[Any], parameters: dict[str, Any] | None =
             heartbeat_seq=row.heartbeat_seq,
             branch=row.branch,
             automatic=bool(row.automatic),
-            holder=presence.state(row.agent_id, row.heard, db.now, crashed),
-            holder_heard=row.heard,
+            holder=pulses.state(row.agent_id, row.heard),
+            holder_heard=pulses.heard(row.agent_id, row.heard),
             now=int(db.now),
         )
         for row in rows

@@ -69,7 +69,7 @@ def claim(
     expires_at = int(db.now) + ttl_seconds
     if conflicts := [outcome for outcome in outcomes if outcome.status == "conflict"]:
         for outcome in conflicts:
-            _wait_for(db, outcome)
+            wait_for(db, outcome)
         report = [one if one.status == "conflict" else Outcome(one.path, "would_acquire") for one in outcomes]
         return Attempt(False, expires_at, report)
 
@@ -113,7 +113,8 @@ def freed(db: Writing) -> list[str]:
     return free
 
 
-def _wait_for(db: Writing, outcome: Outcome) -> None:
+def wait_for(db: Writing, outcome: Outcome) -> None:
+    """Record a conflict, so that the human sees it and the actor hears when the path is free."""
     db.execute(claim_waits.delete().where(_wait.since < db.now - DAY))
     for held in outcome.others:
         db.execute(

@@ -1,5 +1,88 @@
+"""Taking hook events into the database, each of them once."""
+
+from contextlib import suppress
+
+from sqlalchemy import bindparam
+from sqlalchemy.exc import OperationalError
+
+from dokoro.models.tables.hosts import hook_events
+from dokoro.server.memory import presence
+from dokoro.server.memory.actor import SYSTEM, Actor
+from dokoro.server.memory.errors import Busy, Refused
+from dokoro.server.memory.hooks import editing, faults, lifecycle, spool
+from dokoro.server.memory.hooks.session import Session
+from dokoro.server.memory.hooks.spool import Entry
 from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.store.transactions import Writing
+from dokoro.server.memory.times import DAY
+
+_TICK = 0.5
+
+_REMEMBER = hook_events.insert().prefix_with("OR IGNORE")
+_FORGET = hook_events.delete().where(hook_events.c.at < bindparam("before"))
+
+
+def actor_of(session: Session) -> Actor:
+    return Actor(session.agent_id, session.host, session.branch, session.worktree)
 
 
 def tick(store: Store) -> float:
-    return 3600
+    with suppress(Busy):
+        catch_up(store, wait=_TICK)
+    return _TICK
+
+
+def catch_up(store: Store, *, wait: float = 0) -> None:
+    """Take the spool in now, by a write that does nothing else."""
+    if spool.waiting(store.root):
+        with store.write(SYSTEM, wait=wait):
+            pass
+
+
+def take_in(db: Writing, names: list[str]) -> None:
+    """The start of every write that finds entries. One that is faulty must not fail the write."""
+    for name in names:
+        try:
+            if entry := spool.read(db.root, name):
+                # Each is written as of its own time, so that a late heartbeat makes nobody live.
+                then = Writing(db.location, db.connection, db.files, SYSTEM, min(entry.at, db.now))
+                with db.connection.begin_nested():
+                    _apply(then, entry)
+        except OperationalError:
+            raise  # the database's fault, not the entry's
+        except Exception as error:
+            faults.log(db.root, f"spool entry {name}", error)
+    db.execute(_FORGET, {"before": db.now - DAY})
+
+
+def arrive(db: Writing, entry: Entry) -> bool:
+    """Become the entry's agent, with a heartbeat. False if this hook has fired before."""
+    session = entry.session
+    db.actor = actor_of(session)
+    is_unnamed = presence.resolve(db, session.agent_id) == session.agent_id
+    if name := entry.named or (entry.configured if is_unnamed else ""):
+        presence.name_session(db, session.agent_id, presence.resolve(db, presence.checked_id(name)))
+    presence.heartbeat(db, late=True)
+    return bool(db.execute(_REMEMBER, {"key": entry.key, "at": int(db.now)}).rowcount)
+
+
+def before_edit(db: Writing, entry: Entry) -> editing.Verdict:
+    is_new = arrive(db, entry)
+    lifecycle.start(db, entry.session)
+    return editing.claim(db, entry, is_new=is_new)
+
+
+def _apply(db: Writing, entry: Entry) -> None:
+    if entry.kind == "edit":
+        before_edit(db, entry)
+    elif entry.kind == "end":
+        if lifecycle.is_open(db, entry.session) and arrive(db, entry):
+            lifecycle.end(db, entry.session)
+    elif arrive(db, entry):
+        lifecycle.start(db, entry.session)
+        editing.note_result(db, entry)
+        if entry.outcome:
+            from dokoro.server.memory.feedback import ledger
+
+            with suppress(Refused):  # a faulty setting must not cost the heartbeat
+                ledger.record_automatic(db, entry.tool, entry.outcome, latency_ms=entry.latency_ms)

@@ -185,7 +185,7 @@ def _plan(plan: Plan, author: str | None = None) -> str:
 
 def _own_test(db: Reading) -> Callable[[str], object]:
     """Whether an id is the actor's, or one that an earlier connection under its name was given."""
-    ids = [*map(re.escape, presence.own_ids(db)), re.escape(db.actor.name) + "(?:-[0-9a-f]{4})?"]
+    ids = [*map(re.escape, presence.own_ids(db)), re.escape(db.actor.name) + "(?:-[0-9a-f]{4,6})?"]
     return re.compile("|".join(ids), re.IGNORECASE).fullmatch
 
 

@@ -52,6 +52,13 @@ def is_store(folder: Path) -> bool:
     return any(os.path.exists(folder / marker) for marker in _MARKERS)
 
 
+def make_folder(store: Path, folder: Path) -> None:
+    """Make a folder in `.dokoro/`, which ignores itself in git."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (ignore := store / ".dokoro" / ".gitignore").exists():
+        ignore.write_text("*\n")
+
+
 def locate(
     path: str | None = None,
     project: str | None = None,

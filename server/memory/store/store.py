@@ -16,10 +16,11 @@ from sqlalchemy import Connection
 from dokoro.migrations import HEAD
 from dokoro.server.memory.actor import HUMAN, Actor
 from dokoro.server.memory.errors import Busy, Unavailable
+from dokoro.server.memory.hooks import spool
 from dokoro.server.memory.settings import Setting
 from dokoro.server.memory.store import legacy, schema, sqlite
 from dokoro.server.memory.store.files import Files, ParseCache
-from dokoro.server.memory.store.location import DATABASE, Location
+from dokoro.server.memory.store.location import DATABASE, Location, make_folder
 from dokoro.server.memory.store.staging import StagedFiles
 from dokoro.server.memory.store.transactions import Reading, Writing
 
@@ -113,9 +114,16 @@ class Store:
         with sqlite.plain_errors(self.root), self._locked(wait) as connection:
             now = self._now(connection)
             files = StagedFiles(self.root, self._parsed, connection, now)
-            yield Writing(self.location, connection, files, actor, now)
+            db = Writing(self.location, connection, files, actor, now)
+            # No rule may judge an agent's liveness or claims while its hooks' events wait outside.
+            if spooled := spool.waiting(self.root):
+                from dokoro.server.memory.hooks import intake
+
+                intake.take_in(db, spooled)
+            yield db
             with files.applied():
                 connection.commit()
+            spool.remove(self.root, spooled)
 
     def has_writer(self) -> bool:
         """Whether a write has come before, so that the next need not create or migrate anything."""
@@ -249,9 +257,7 @@ class Store:
         if self._writer is None:
             self.location.require_creatable()
             legacy.adopt(self.root)
-            self._own_database.parent.mkdir(parents=True, exist_ok=True)
-            if not (ignore := self.root / ".dokoro" / ".gitignore").exists():
-                ignore.write_text("*\n")
+            make_folder(self.root, self._own_database.parent)
             self._writer = self._write_engine.connect()
             self._writer_opened_on = sqlite.file_version(self.database)
         return self._writer

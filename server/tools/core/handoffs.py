@@ -26,11 +26,11 @@ def dokoro_handoff_write(
     return f"handoff #{number} recorded by {db.actor.id}"
 
 
-@tool()
+@tool(introduces=True)
 def dokoro_handoff_inbox(
     db: Reading, agent_id: str | None = None, limit: Annotated[int, Ge(1), Le(100)] = 20
 ) -> str:
-    """List open handoffs, newest first. agent_id keeps those for that agent or for anyone."""
+    """List open handoffs, newest first. Your agent_id keeps those for you or for anyone."""
     lines = []
     for handoff in handoffs.inbox(db, agent_id, limit):
         to = f" -> {handoff.to_agent}" if handoff.to_agent else ""

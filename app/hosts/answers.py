@@ -1,0 +1,47 @@
+"""A hook's answer, in the dialect of each host. It never says "allow", which would skip the user's prompt."""
+
+import re
+from typing import Any
+
+from dokoro.app.hosts.catalog import CURSOR, GEMINI
+from dokoro.app.hosts.events import Event
+from dokoro.server.memory.text import head, printable
+
+Answer = dict[str, Any]
+
+# Transcript readers skip what stands between these, so that nothing is learnt from our own words.
+OPENING, CLOSING = "<dokoro-context>\n", "\n</dokoro-context>"
+
+
+def room(event: Event) -> int:
+    """The bytes of text that `context` passes on whole."""
+    return event.host.context_limit - len(OPENING + CLOSING)
+
+
+def context(event: Event, text: str) -> Answer:
+    """Text for the model. Stored text cannot close the marker around it."""
+    if not text:
+        return {}
+    inert = re.sub(r"(?i)<(?=/?dokoro-context)", "(", printable(text))
+    marked = OPENING + head(inert, room(event)) + CLOSING
+    if event.host is CURSOR:
+        return {"additional_context": marked}
+    return {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": marked}}
+
+
+def warning(event: Event, text: str) -> Answer:
+    """What the user sees of a warning before a tool call."""
+    text = head(f"dokoro: {printable(text)}", room(event))
+    return {"user_message": text, "agent_message": text} if event.host is CURSOR else {"systemMessage": text}
+
+
+def decision(event: Event, action: str, reason: str) -> Answer:
+    """Stop a tool call: `ask` the user, or `deny` it."""
+    action = action if event.host.can_ask else "deny"
+    shown = warning(event, reason)
+    if event.host is CURSOR:
+        return {"permission": action} | shown
+    if event.host is GEMINI:
+        return {"decision": action, "reason": shown["systemMessage"]} | shown
+    decided = {"permissionDecision": action, "permissionDecisionReason": shown["systemMessage"]}
+    return {"hookSpecificOutput": {"hookEventName": event.name} | decided}

@@ -1,0 +1,139 @@
+"""What differs between hosts. Every hook imports this, so it stays light."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+
+class Host(NamedTuple):
+    name: str
+    #: Files and folders which show that a project uses this host.
+    signs: tuple[str, ...]
+    #: The file that registers servers: the first of these that exists, else the first.
+    server_files: tuple[str, ...]
+    servers_key: str
+    #: What the user must still do in the host.
+    next_step: str
+    #: What a new entry holds beside its command.
+    entry: Mapping[str, Any] = {}
+    arguments: tuple[str, ...] = ()
+    #: The tool set for a host that caps the number of tools.
+    tools: str | None = None
+
+    hooks_file: str | None = None
+    #: The events that we hook, each with the tools that it is limited to.
+    events: Mapping[str, str | None] = {}
+    #: Whether an event lists groups of hooks under a matcher, and not the hooks themselves.
+    grouped: bool = True
+    #: Whether a hook's command that cannot be started would block the tool.
+    fails_closed: bool = False
+    timeout: int = 10
+    #: The tools that change files.
+    editors: tuple[str, ...] = ()
+    can_ask: bool = True
+    #: Whether a hook can give the model context before a tool runs. If not, it follows the result.
+    hears_before: bool = True
+    #: The characters of context that one hook may add.
+    context_limit: int = 9000
+
+
+_CLAUDE_EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
+
+CLAUDE_CODE = Host(
+    "claude-code",
+    signs=(".claude", ".mcp.json", "CLAUDE.md"),
+    server_files=(".mcp.json",),
+    servers_key="mcpServers",
+    next_step="Restart Claude Code and approve the dokoro server.",
+    hooks_file=".claude/settings.json",
+    events={
+        "SessionStart": None,
+        # It reports durations itself, so the other tools need no hook before them.
+        "PreToolUse": "|".join((*_CLAUDE_EDITORS, "mcp__dokoro__.*")),
+        "PostToolUse": None,
+        "PostToolUseFailure": None,
+        "SessionEnd": None,
+    },
+    editors=_CLAUDE_EDITORS,
+)
+
+CODEX = Host(
+    "codex",
+    signs=(".codex",),
+    server_files=(".codex/config.toml",),
+    servers_key="mcp_servers",
+    next_step="Trust the project in Codex, and approve the hooks in /hooks.",
+    # Codex hands a server only the variables that are listed.
+    entry={
+        "env_vars": [
+            *("DOKORO_AGENT_ID", "CODEX_HOME", "OLLAMA_URL"),
+            *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_PROFILE"),
+        ]
+    },
+    hooks_file=".codex/hooks.json",
+    events=dict.fromkeys(("SessionStart", "PreToolUse", "PostToolUse", "SessionEnd")),
+    editors=("apply_patch", "Edit", "Write"),
+    can_ask=False,
+    context_limit=7500,
+)
+
+GEMINI = Host(
+    "gemini",
+    signs=(".gemini", "GEMINI.md"),
+    server_files=(".gemini/settings.json",),
+    servers_key="mcpServers",
+    next_step="Restart Gemini CLI in this folder, and trust it.",
+    hooks_file=".gemini/settings.json",
+    events=dict.fromkeys(("SessionStart", "BeforeTool", "AfterTool", "PreCompress", "SessionEnd")),
+    fails_closed=True,
+    timeout=10_000,
+    editors=("write_file", "replace"),
+    hears_before=False,
+)
+
+CURSOR = Host(
+    "cursor",
+    signs=(".cursor", ".cursorrules"),
+    server_files=(".cursor/mcp.json",),
+    servers_key="mcpServers",
+    next_step="Turn the dokoro server on in Cursor's MCP settings.",
+    entry={"type": "stdio"},
+    arguments=("--project", "${workspaceFolder}"),
+    tools="lean",
+    hooks_file=".cursor/hooks.json",
+    events=dict.fromkeys(
+        ("sessionStart", "preToolUse", "postToolUse", "postToolUseFailure", "preCompact", "sessionEnd")
+    )
+    | {"preToolUse": "Write|Delete|MCP:.*"},
+    grouped=False,
+    editors=("Write", "Edit", "Delete"),
+    can_ask=False,
+    hears_before=False,
+)
+
+OPENCODE = Host(
+    "opencode",
+    signs=("opencode.json", "opencode.jsonc", ".opencode"),
+    server_files=("opencode.json", "opencode.jsonc"),
+    servers_key="mcp",
+    next_step="Restart opencode. It has no command hooks, so its agent must call the tools itself.",
+    entry={"type": "local"},
+)
+
+VSCODE = Host(
+    "vscode",
+    signs=(".vscode",),
+    server_files=(".vscode/mcp.json",),
+    servers_key="servers",
+    next_step="Start the dokoro server from VS Code's MCP server list.",
+    entry={"type": "stdio"},
+    hooks_file=".github/hooks/dokoro.json",
+    events=dict.fromkeys(("SessionStart", "PreToolUse", "PostToolUse", "PreCompact")),
+    grouped=False,
+    fails_closed=True,
+    editors=(
+        *("create_file", "replace_string_in_file", "multi_replace_string_in_file"),
+        *("insert_edit_into_file", "edit_notebook_file", "apply_patch", "editFiles"),
+    ),
+)
+
+HOSTS = {host.name: host for host in (CLAUDE_CODE, CODEX, GEMINI, CURSOR, OPENCODE, VSCODE)}

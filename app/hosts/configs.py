@@ -1,0 +1,114 @@
+"""A file of the user's, edited in memory until the user has seen the change."""
+
+import codecs
+import difflib
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from dokoro.app.hosts import jsonc, toml
+from dokoro.server.memory.errors import Changed, Invalid, Unavailable
+from dokoro.server.memory.store import disk
+
+# What we would have to write into a file that did not exist, with nothing of ours in it.
+_HOLLOW = re.compile(r'\s*(\{\s*("version": 1\s*)?\}\s*)?')
+
+
+class UserFile:
+    """Its `text` has neither a byte order mark nor Windows line ends. Saving puts them back."""
+
+    def __init__(self, project: Path, name: str) -> None:
+        self.name = name
+        self._project = project
+        self._path = project / name
+        self._saved = self._read()
+        try:
+            text = (self._saved or b"").decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise self.unusable("it is not UTF-8") from None
+        self._crlf = text.count("\r\n") == text.count("\n") > 0
+        self.text = self._before = text.replace("\r\n", "\n") if self._crlf else text
+
+    @property
+    def changed(self) -> bool:
+        return self.text != self._before
+
+    def unusable(self, cause: object) -> Invalid:
+        return Invalid(
+            f"{self.name} cannot be parsed ({cause}), so it was left alone. Mend it and try again."
+        )
+
+    def diff(self) -> str:
+        after = [] if self._goes else self.text.splitlines()
+        names = ("/dev/null" if self._saved is None else self.name, "/dev/null" if self._goes else self.name)
+        return "\n".join(difflib.unified_diff(self._before.splitlines(), after, *names, lineterm=""))
+
+    def require_unchanged(self) -> None:
+        if self._read() != self._saved:
+            raise Changed(f"{self.name} changed meanwhile, so nothing was written. Run the command again.")
+
+    def save(self) -> None:
+        mark = codecs.BOM_UTF8 if (self._saved or b"").startswith(codecs.BOM_UTF8) else b""
+        data = mark + (self.text.replace("\n", "\r\n") if self._crlf else self.text).encode()
+        try:
+            self._delete() if self._goes else disk.replace(self._path, data)
+        except OSError as error:
+            raise Unavailable(f"{self.name} cannot be written: {error.strerror}.") from error
+
+    @property
+    def _goes(self) -> bool:
+        return bool(_HOLLOW.fullmatch(self.text)) and not self._path.is_symlink()
+
+    def _delete(self) -> None:
+        self._path.unlink()
+        with suppress(OSError):
+            for folder in Path(self.name).parents[:-1]:
+                (self._project / folder).rmdir()
+
+    def _read(self) -> bytes | None:
+        try:
+            return self._path.read_bytes()
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise Unavailable(f"{self.name} cannot be read: {error.strerror}.") from error
+
+
+class Config(UserFile):
+    """A JSON or TOML file, by its name."""
+
+    def __init__(self, project: Path, name: str) -> None:
+        super().__init__(project, name)
+        self._format: Any = toml if name.endswith(".toml") else jsonc
+        self._empty = "" if self._format is toml else "{}\n"
+
+    def get(self, keys: Sequence[str], kind: type = dict) -> Any:
+        """The table or list at `keys`, empty if absent. Anything else there is not ours to replace."""
+        try:
+            value = self._format.loads(self._source)
+        except (ValueError, RecursionError) as error:
+            raise self.unusable(error) from None
+        for depth, key in enumerate(keys):
+            self._require(value, dict, keys[:depth])
+            if key not in value:
+                return kind()
+            value = value[key]
+        self._require(value, kind, keys)
+        return value
+
+    def put(self, keys: jsonc.Keys, value: Any) -> None:
+        self.text = self._format.put(self._source, keys, value)
+
+    def remove(self, keys: jsonc.Keys) -> None:
+        self.text = self._format.remove(self.text, keys)
+
+    @property
+    def _source(self) -> str:
+        return self.text if self.text.strip() else self._empty
+
+    def _require(self, value: object, kind: type, keys: Sequence[str]) -> None:
+        if not isinstance(value, kind):
+            what = ".".join(keys) or "its top level"
+            raise self.unusable(f"{what} is not {'a list' if kind is list else 'an object'}")

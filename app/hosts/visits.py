@@ -1,0 +1,68 @@
+"""The hooks that open the store. They wait only a moment for it: what they cannot write is spooled."""
+
+from contextlib import closing, suppress
+
+from dokoro.server.memory import news, presence
+from dokoro.server.memory.errors import Busy, Refused
+from dokoro.server.memory.hooks import editing, faults, intake, spool
+from dokoro.server.memory.hooks.session import Session
+from dokoro.server.memory.store.location import Location
+from dokoro.server.memory.store.store import Store
+
+_WAIT = 0.5
+_NAMED = 10
+
+
+def take_in(location: Location) -> None:
+    with closing(Store(location)) as store:
+        _take_in(store)
+
+
+def brief(location: Location, session: Session, room: int) -> str:
+    from dokoro.server.memory import resume
+
+    with closing(Store(location)) as store:
+        _take_in(store)
+        with presence.looking(store, intake.actor_of(session)) as db:
+            return resume.brief(db, budget_tokens=min(resume.DEFAULT_TOKENS, room // resume.BYTES_PER_TOKEN))
+
+
+def before_edit(location: Location, entry: spool.Entry) -> tuple[str, str, str]:
+    """What to do about the edit, the conflicts in words, and the agent's news."""
+    actor, told = intake.actor_of(entry.session), []
+    with closing(Store(location)) as store:
+        try:
+            with store.write(actor, wait=_WAIT) as db:
+                verdict = intake.before_edit(db, entry)
+                unheard = news.take(db) if verdict.action == "warn" else []
+            told = unheard
+        except Refused as error:
+            _note(store, error)
+            with suppress(OSError):
+                spool.put(store.root, entry)
+            with presence.looking(store, actor) as reading:
+                verdict = editing.judge(reading, entry)
+    return verdict.action, _described(verdict), "\n".join(f"News: {line}" for line in told)
+
+
+def _described(verdict: editing.Verdict) -> str:
+    lines = [f"{path} is {one.describe(path)}." for path, held in verdict.conflicts.items() for one in held]
+    if len(lines) > _NAMED:
+        lines[_NAMED:] = [f"There are {len(lines) - _NAMED} more such claims."]
+    if verdict.action == "deny":
+        lines.append("The edit was not made. It can be once the claim is released or has expired.")
+    elif lines:
+        lines.append("This edit may collide with that agent's work.")
+    return "\n".join(lines)
+
+
+def _take_in(store: Store) -> None:
+    try:
+        intake.catch_up(store, wait=_WAIT)
+    except Refused as error:
+        _note(store, error)
+
+
+def _note(store: Store, error: Refused) -> None:
+    if not isinstance(error, Busy):  # another writer is no fault, and takes the spool in itself
+        faults.log(store.root, "store", error)

@@ -1,0 +1,147 @@
+"""A host session's hooks and its MCP calls are one agent, and two sessions are two."""
+
+import pytest
+
+from dokoro.app.hosts.events import NAMING_TOOLS
+from tests.hosts.playing import HOOKED, HostSession, agent_in, context_of
+from tests.support import surface
+
+
+def holder(server, path, meta):
+    """Claim a path with the `_meta` that a host adds, and return who then holds it."""
+    call = {"name": "dokoro_file_claim", "arguments": {"paths": [path]}, "_meta": meta}
+    server.request("tools/call", call)
+    return {claim["path"]: claim["agent_id"] for claim in server.claim_list().data["claims"]}[path]
+
+
+@pytest.mark.parametrize("named", [{}, {"agent_id": "heron"}])
+@pytest.mark.parametrize("host", HOOKED)
+def test_a_session_never_conflicts_with_itself(host, named, agent, seen):
+    session, server = HostSession(host, "s1"), agent()
+    me = named.get("agent_id") or agent_in(session.start())
+    session.edit("first.py")
+
+    assert session.uses(server, "file_claim", paths=["first.py", "src/"], **named).data["claimed"]
+    assert session.edit("src/second.py") == session.edit("first.py") == {}
+    assert session.uses(server, "file_claim", paths=["src/second.py"]).data["claimed"]
+    assert set(seen.claims().values()) == set(seen.agents()) == {me}
+
+
+def test_an_agent_that_passes_the_id_from_its_brief_keeps_its_notes_under_the_hosts_name(agent):
+    first, second = HostSession("claude-code", "s1"), HostSession("claude-code", "s2")
+    first.uses(agent(), "remember", note="Tests need REDIS_URL.", agent_id=agent_in(first.start()))
+    assert "Tests need REDIS_URL." in second.start()
+
+
+def test_a_session_that_goes_by_two_ids_conflicts_with_neither(agent, seen):
+    session, server = HostSession("claude-code", "s1"), agent()
+    session.uses(server, "file_claim", paths=["one.py"], agent_id="worker-1")
+    session.edit("edited.py")
+
+    assert session.uses(server, "file_claim", paths=["edited.py"], agent_id="worker-2").data["claimed"]
+    assert session.edit("one.py") == {}
+    assert seen.claims() == {"one.py": "worker-1", "edited.py": "worker-2"}
+
+
+def test_two_sessions_that_choose_one_id_are_still_warned_of_each_other(agent, seen):
+    first, second = HostSession("claude-code", "s1"), HostSession("claude-code", "s2")
+    for session in (first, second):
+        session.uses(agent(), "presence_ping", agent_id="claude")
+    first.edit("a.py")
+
+    assert "a.py is held by claude" in context_of(second.edit("a.py"))
+    second.end()
+    assert seen.claims() == {"a.py": "claude"}
+
+
+def test_a_filter_on_another_agent_names_nobody(agent):
+    agent("heron").file_claim(paths=["a.py"])
+    session = HostSession("claude-code", "s1")
+    session.uses(agent(), "claim_list", agent_id="heron")
+    assert "heron" in context_of(session.edit("a.py"))
+
+
+def test_the_hook_alone_learns_the_id_that_a_session_gave_a_server_elsewhere(agent):
+    agent("heron").file_claim(paths=["a.py"])
+    session = HostSession("codex", "s1")
+    session.ran("mcp__dokoro__dokoro_file_claim", {"paths": ["a.py"], "agent_id": "Heron"})
+    assert session.edit("a.py") == {}
+    assert all(surface().tools[name].who == "agent_id" for name in NAMING_TOOLS)
+
+
+def test_the_inbox_names_only_a_connection_that_has_no_id_yet(agent):
+    unnamed, named = agent(), agent("vole")
+    for connection in (unnamed, named):
+        connection.handoff_inbox(agent_id="heron")
+    assert unnamed.presence_ping().text.endswith(" heron")
+    assert named.presence_ping().text.endswith(" vole")
+
+
+def test_a_configured_id_reaches_a_server_that_does_not_inherit_it(agent, seen, monkeypatch):
+    server, session = agent(), HostSession("codex", "s1")
+    monkeypatch.setenv("DOKORO_AGENT_ID", "heron")
+    session.edit("a.py")
+    assert session.uses(server, "file_claim", paths=["a.py", "b.py"]).data["claimed"]
+    assert seen.claims() == {"a.py": "heron", "b.py": "heron"}
+
+
+def test_conversations_that_share_one_server_are_two_agents(spawn, seen):
+    server = spawn(client="cursor-vscode")
+    first, second = HostSession("cursor", "c1", real=True), HostSession("cursor", "c2", real=True)
+    first.uses(server, "file_claim", paths=["a.py"], agent_id="heron")
+
+    assert not second.uses(server, "file_claim", paths=["a.py"]).data["claimed"]
+    assert first.uses(server, "file_claim", paths=["a.py"]).data["claimed"]
+    assert len(seen.agents()) == 2
+
+
+def test_claude_codes_variable_links_the_server_until_the_session_is_cleared(spawn, seen):
+    server = spawn(client="claude-code", env={"CLAUDE_CODE_SESSION_ID": "s1"})
+    first, cleared = HostSession("claude-code", "s1"), HostSession("claude-code", "s2")
+    server.file_claim(paths=["a.py"])
+    assert first.edit("a.py") == {}
+
+    cleared.uses(server, "file_claim", paths=["b.py"])
+    server.file_claim(paths=["c.py"])
+
+    ids = [agent_in(session.start()) for session in (first, cleared, cleared)]
+    assert seen.claims() == dict(zip(["a.py", "b.py", "c.py"], ids, strict=True))
+
+
+def test_programs_that_merely_inherit_claude_codes_variable_stay_apart(agent, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "s1")
+    agent().file_claim(paths=["a.py"])
+    assert not agent().call("file_claim", paths=["a.py"]).data["claimed"]
+
+
+def test_the_same_call_from_two_sessions_at_once_goes_to_the_right_one(spawn):
+    server = spawn(client="claude-code")
+    first, second = HostSession("claude-code", "s1"), HostSession("claude-code", "s2")
+    for session in (HostSession("gemini", "s3"), first, second):
+        session.announce("file_claim", paths=["a.py"])
+
+    meta = {"claudecode/toolUseId": second.call["tool_use_id"]}
+    assert holder(server, "a.py", meta) == agent_in(second.start())
+
+
+def test_codex_names_the_session_in_each_call_so_its_server_needs_no_hook(spawn):
+    server, session = spawn(client="codex-mcp-client"), HostSession("codex", "s1")
+    meta = {"threadId": "a-subagent", "x-codex-turn-metadata": {"session_id": "s1"}}
+    assert holder(server, "a.py", meta) == agent_in(session.start())
+    assert session.edit("a.py") == {}
+
+
+def test_a_crashed_server_denies_no_edit_and_a_later_hook_shows_that_its_session_lives(
+    spawn, seen, monkeypatch
+):
+    monkeypatch.setenv("DOKORO_EDIT_CONFLICT", "deny")
+    server, session = spawn(env={"CLAUDE_CODE_SESSION_ID": "s1"}), HostSession("claude-code", "s1")
+    server.file_claim(paths=["a.py"], agent_id="heron")
+    server.kill()
+    other = HostSession("claude-code", "s2")
+    assert "heron (crashed)" in context_of(other.edit("a.py"))
+
+    session.ran()
+
+    assert seen.agents()["heron"].state == "live"
+    assert other.edit("a.py")["hookSpecificOutput"]["permissionDecision"] == "deny"
