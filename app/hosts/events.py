@@ -84,7 +84,8 @@ class Event(NamedTuple):
     @property
     def named(self) -> str:
         given = self.arguments.get("agent_id") if self.our_tool in NAMING_TOOLS else None
-        return str(given).strip() if isinstance(given, str | int) and len(str(given)) <= _MAX_NAME else ""
+        name = str(given).strip() if isinstance(given, str | int) else ""
+        return name if name.isprintable() and len(name) <= _MAX_NAME else ""
 
     @property
     def edited(self) -> list[str]:

@@ -18,7 +18,7 @@ THEIR_HOOK = {"type": "command", "command": "./check-dokoro hook.sh"}
 THEIRS = {
     ".mcp.json": '{"mcpServers":{"other":{"command":"x"}}}',
     ".claude/settings.json": json.dumps({"hooks": {"PreToolUse": [{"hooks": [THEIR_HOOK]}]}}, indent=4),
-    ".codex/config.toml": "# mine\nmodel = \"o3\"\n\n[mcp_servers.other]  # why\ncommand = 'x'\n\n# next\n[tui]\n",
+    ".codex/config.toml": "# mine\na = 1\n\n[mcp_servers.other]  # why\ncommand = 'x'\n\n# next\n[tui]\n",
     ".gemini/settings.json": '{\n\t// mine\n\t"theme": "é // \\"dark\\"" // why\n}\n',
     ".cursor/hooks.json": '{ "version": 1, "hooks": { "sessionEnd": [{ "command": "./audit.sh" }] } }\n',
     "opencode.jsonc": '/* mine */\n{\n  "mcp": {\n    "other": {"type": "local",},\n  },\n}\n',
