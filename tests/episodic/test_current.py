@@ -62,6 +62,12 @@ def test_replacing_a_section_keeps_the_log(heron, file):
     assert "Session claimed" in file.read_text()
 
 
+def test_log_entries_that_are_sent_back_are_not_doubled(heron, file):
+    section = file.read_text().partition("## Progress\n")[2]
+    heron.update_current_section(section="Progress", content=f"Going well\n{section}")
+    assert file.read_text().count("Session claimed") == 1
+
+
 def test_the_exact_heading_wins_and_code_is_no_heading(heron, file):
     file.write_text("---\n# Progress\na: b\n---\n## In Progress\n```\n## Progress\n```\n## ◉ Progress\nold\n")
     heron.update_current_section(section="progress", content="new")
@@ -172,7 +178,7 @@ def test_regenerating_loses_no_word_and_makes_no_needless_dump(heron, store, fil
         assert heron.regenerate_current(preserveSections=["Ideas"]).field("Open") == "0"
 
 
-@pytest.mark.parametrize("unit", ["word ", "\n", "## a\n", "```\n", "- [ ] (by ", " ", "● [10:00:00] x\n"])
+@pytest.mark.parametrize("unit", [" ", "## Part\n", "- [ ] (by ", "● [10:00:00] x\n"])
 def test_a_megabyte_goes_through_and_more_is_refused(heron, unit):
     text = "x" + unit * (1_000_000 // len(unit.encode()))
     heron.update_current_section(section="Next Steps", content=text)

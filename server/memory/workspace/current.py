@@ -82,13 +82,16 @@ def update_section(db: Writing, name: str, content: str, *, append: bool = False
         title, done = name, "added"
         edited = f"{text.rstrip()}\n\n## {name}\n{content}".lstrip("\n")
     else:
-        section = found[index]
-        title, done = section.title, "extended" if append else "replaced"
-        prose = "\n".join(filter(None, [section.prose * append, content]))
-        parts[index] = "\n\n".join(
-            [f"{section.heading.rstrip()}\n{prose}".rstrip("\n"), *outline.entries(section.body), ""]
-        )
+        title, done = found[index].title, "extended" if append else "replaced"
+        parts[index] = _rewritten(found[index], content, append)
         edited = text.removesuffix(body) + "".join(parts)
     db.files.write(CURRENT, edited.rstrip("\n") + "\n")
     db.record("workspace.edited", CURRENT, f"{done} section {one_line(title, 80)}")
     return title, done
+
+
+def _rewritten(section: outline.Section, content: str, append: bool) -> str:
+    top = "\n".join(filter(None, [section.heading.rstrip(), section.prose * append, content]))
+    # An agent that read the section may send its log entries back with the rest.
+    repeated = set() if append else set(outline.entries(content))
+    return "\n\n".join([top, *(one for one in outline.entries(section.body) if one not in repeated), ""])
