@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from dokoro.server.memory import archive, markdown, outline, times
+from dokoro.server.memory.documents import registry
 from dokoro.server.memory.errors import Damaged, Invalid
 from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import one_line, plural
@@ -76,8 +77,6 @@ def survey(db: Reading, number: int | None = None, year: int | None = None) -> W
 
 def compress(db: Writing, week: Week) -> str | None:
     """Write the summary and archive the files. Returns where an earlier summary was kept, if one was."""
-    from dokoro.server.memory.documents import registry  # kept out of the server's start
-
     kept = None
     if not week.covered:
         if (earlier := db.files.data(week.path)) is not None:

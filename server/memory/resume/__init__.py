@@ -2,7 +2,6 @@
 
 from dokoro.server.memory import times
 from dokoro.server.memory.errors import Damaged
-from dokoro.server.memory.resume import parts, sessions
 from dokoro.server.memory.resume.fitting import Section, fit
 from dokoro.server.memory.store.transactions import Reading
 
@@ -15,6 +14,8 @@ def brief(db: Reading, *, budget_tokens: int = DEFAULT_TOKENS, relevant: Section
 
     It uses nothing up: a handoff that it shows stays open.
     """
+    from dokoro.server.memory.resume import parts, sessions  # they load every layer
+
     branch = f" on branch {db.actor.branch}" if db.actor.branch else ""
     opening = (
         f"You are {db.actor.id}, in {db.location.project.name}{branch}. It is {times.sql(db.now)[:16]} UTC.\n"

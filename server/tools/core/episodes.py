@@ -4,11 +4,12 @@ from typing import Annotated
 
 from annotated_types import Ge, Le
 
-from dokoro.server.memory import summaries, weeks
 from dokoro.server.memory.store.transactions import Writing
 from dokoro.server.memory.text import one_line, plural
 from dokoro.server.tools.replies import listing
 from dokoro.server.tools.tool import Call, tool
+
+# Each tool imports its rules when it is first called, to keep them out of the server's start.
 
 Count = Annotated[int, Ge(0)]
 
@@ -25,6 +26,8 @@ def dokoro_session_summary_add(
     token_count: Count | None = None,
 ) -> str:
     """Record what this session did and why, for later recall. Call it before you stop."""
+    from dokoro.server.memory import summaries
+
     added = summaries.add(
         db,
         session_id,
@@ -47,6 +50,8 @@ def dokoro_compress_week(
     dryRun: bool = False,
 ) -> str:
     """Summarise an ISO week's daily files, by default last week's, and archive them."""
+    from dokoro.server.memory import weeks
+
     kept = None
     if dryRun:
         with call.read() as reading:

@@ -5,7 +5,6 @@ from typing import Annotated
 from annotated_types import Ge, MaxLen
 
 from dokoro.server.memory import news, notes, resume
-from dokoro.server.memory.resume import sessions
 from dokoro.server.memory.text import plural, size
 from dokoro.server.tools.replies import BUDGET, page
 from dokoro.server.tools.tool import Call, tool
@@ -17,6 +16,8 @@ def dokoro_resume(
 ) -> str:
     """Call this first: your notes, handoffs, claims, plan and answers, who else is working, and recent
     sessions, or those relevant to query."""
+    from dokoro.server.memory.resume import sessions
+
     relevant = sessions.relevant(call.store, query) if query and query.strip() else None
     tokens = min(budget_tokens, BUDGET // resume.BYTES_PER_TOKEN)
     with call.read() as db:

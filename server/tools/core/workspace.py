@@ -8,7 +8,7 @@ from dokoro.server.memory import outline, sweep, times, worklog
 from dokoro.server.memory.errors import Refused
 from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import head, one_line, plural
-from dokoro.server.memory.workspace import current, lock, regeneration, session
+from dokoro.server.memory.workspace import current, lock, session
 from dokoro.server.tools.replies import BUDGET, fields, listing
 from dokoro.server.tools.tool import Call, tool
 
@@ -117,6 +117,8 @@ def dokoro_regenerate_current(
     call: Call, includeDays: Annotated[float, Ge(0)] = 7, preserveSections: list[str] | None = None
 ) -> str:
     """Rebuild current.md from the check boxes of recent daily files. The log stays."""
+    from dokoro.server.memory.workspace import regeneration
+
     with call.read() as reading:
         activity = regeneration.gather(reading, includeDays)
     with call.write() as db:
