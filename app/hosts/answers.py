@@ -1,29 +1,27 @@
 """A hook's answer, in the dialect of each host. It never says "allow", which would skip the user's prompt."""
 
-import re
 from typing import Any
 
 from dokoro.app.hosts.catalog import CURSOR, GEMINI
 from dokoro.app.hosts.events import Event
-from dokoro.server.memory.text import head, printable
+from dokoro.server.memory.text import as_context, head, printable
 
 Answer = dict[str, Any]
 
-# Transcript readers skip what stands between these, so that nothing is learnt from our own words.
-OPENING, CLOSING = "<dokoro-context>\n", "\n</dokoro-context>"
+RISKY = "This edit may collide with that agent's work."
+DENIED = "The edit was not made. It can be made once the claim is released or has expired."
 
 
 def room(event: Event) -> int:
     """The bytes of text that `context` passes on whole."""
-    return event.host.context_limit - len(OPENING + CLOSING)
+    return event.host.context_limit - len(as_context(""))
 
 
 def context(event: Event, text: str) -> Answer:
-    """Text for the model. Stored text cannot close the marker around it."""
+    """Text for the model."""
     if not text:
         return {}
-    inert = re.sub(r"(?i)<(?=/?dokoro-context)", "(", printable(text))
-    marked = OPENING + head(inert, room(event)) + CLOSING
+    marked = as_context(head(printable(text), room(event)))
     if event.host is CURSOR:
         return {"additional_context": marked}
     return {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": marked}}
@@ -38,7 +36,7 @@ def warning(event: Event, text: str) -> Answer:
 def decision(event: Event, action: str, reason: str) -> Answer:
     """Stop a tool call: `ask` the user, or `deny` it."""
     action = action if event.host.can_ask else "deny"
-    shown = warning(event, reason)
+    shown = warning(event, f"{reason}\n{DENIED if action == 'deny' else RISKY}")
     if event.host is CURSOR:
         return {"permission": action} | shown
     if event.host is GEMINI:

@@ -100,10 +100,14 @@ CURSOR = Host(
     arguments=("--project", "${workspaceFolder}"),
     tools="lean",
     hooks_file=".cursor/hooks.json",
-    events=dict.fromkeys(
-        ("sessionStart", "preToolUse", "postToolUse", "postToolUseFailure", "preCompact", "sessionEnd")
-    )
-    | {"preToolUse": "Write|Delete|MCP:.*"},
+    events={
+        "sessionStart": None,
+        "preToolUse": "Write|Edit|Delete|MCP:.*",
+        "postToolUse": None,
+        "postToolUseFailure": None,
+        "preCompact": None,
+        "sessionEnd": None,
+    },
     grouped=False,
     editors=("Write", "Edit", "Delete"),
     can_ask=False,
@@ -133,6 +137,7 @@ VSCODE = Host(
     editors=(
         *("create_file", "replace_string_in_file", "multi_replace_string_in_file"),
         *("insert_edit_into_file", "edit_notebook_file", "apply_patch", "editFiles"),
+        *_CLAUDE_EDITORS,
     ),
 )
 

@@ -1,6 +1,7 @@
 """Reading a hook's event, in the dialect of any host. Every field but the session's id may be missing."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -120,10 +121,10 @@ def parse(host: Host, data: bytes) -> Event:
         fields = None
     if not isinstance(fields, dict):
         raise Invalid(f"The event on stdin is not a JSON object ({len(data)} bytes).")
-    # Cursor and VS Code also run the hooks that are set up for Claude Code, whose events have no time.
+    # Cursor and VS Code also run the hooks that are set up for Claude Code, which sends no time.
     if "cursor_version" in fields:
         host = CURSOR
-    elif host is CLAUDE_CODE and "timestamp" in fields:
+    elif host is CLAUDE_CODE and "timestamp" in fields and "CLAUDE_PROJECT_DIR" not in os.environ:
         host = VSCODE
     return Event(host, fields)
 

@@ -77,7 +77,10 @@ class Hook:
         action, conflict, news = visits.before_edit(self._location, entry)
         if action != "warn":
             return answers.decision(self._event, action, conflict), ""
-        return answers.warning(self._event, conflict) if conflict else {}, f"{conflict}\n{news}".strip()
+        if not conflict:
+            return {}, news
+        warning = f"{conflict}\n{answers.RISKY}"
+        return answers.warning(self._event, warning), f"{warning}\n{news}".strip()
 
     def _after(self) -> Answer:
         event = self._event

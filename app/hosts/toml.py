@@ -29,7 +29,9 @@ def put(text: str, keys: Sequence[str], value: Any) -> str:
     if not isinstance(value, dict):
         return edited
     table = f"[{'.'.join(keys)}]\n{tomlkit.dumps(value)}"
-    return _if_it_means(f"{text}\n{table}" if text else table, document.unwrap()) or edited
+    return (
+        _if_it_means(_ending_like(text, f"{text}\n{table}" if text else table), document.unwrap()) or edited
+    )
 
 
 def remove(text: str, keys: Sequence[str]) -> str:
@@ -41,8 +43,12 @@ def remove(text: str, keys: Sequence[str]) -> str:
     edited = tomlkit.dumps(document)
     name = r"\s*\.\s*".join(f"[\"']?{re.escape(key)}[\"']?" for key in keys)
     header, line = rf"^[ \t]*\[\s*{name}\s*[].].*\n?", rf"{_COMMENT_OR_BLANK}(?![ \t]*\[).+\n?"
-    cut = re.sub(rf"(?m)(?:^\r?\n)?{header}(?:{line})*", "", text)
+    cut = _ending_like(text, re.sub(rf"(?m)(?:^\r?\n)?{header}(?:{line})*", "", text))
     return edited if (same := _if_it_means(cut, loads(edited))) is None else same
+
+
+def _ending_like(original: str, text: str) -> str:
+    return text if original.endswith("\n") or not original else text.removesuffix("\n")
 
 
 def _if_it_means(text: str, meaning: dict[str, Any]) -> str | None:

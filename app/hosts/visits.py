@@ -49,10 +49,6 @@ def _described(verdict: editing.Verdict) -> str:
     lines = [f"{path} is {one.describe(path)}." for path, held in verdict.conflicts.items() for one in held]
     if len(lines) > _NAMED:
         lines[_NAMED:] = [f"There are {len(lines) - _NAMED} more such claims."]
-    if verdict.action == "deny":
-        lines.append("The edit was not made. It can be once the claim is released or has expired.")
-    elif lines:
-        lines.append("This edit may collide with that agent's work.")
     return "\n".join(lines)
 
 

@@ -56,6 +56,12 @@ def head(text: str, budget: int) -> str:
     return text[:budget].encode(errors="replace")[:budget].decode(errors="ignore")
 
 
+def as_context(text: str) -> str:
+    """Text that we put before a model, marked so that no dream learns from it. It cannot close the marker."""
+    inert = re.sub(r"(?i)<(?=/?dokoro-context)", "(", text)
+    return f"<dokoro-context>\n{inert}\n</dokoro-context>"
+
+
 def table_cell(text: str, limit: int = 200) -> str:
     return one_line(text, limit).replace("\\", "\\\\").replace("|", "\\|")
 

@@ -91,7 +91,7 @@ EVENTS = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.sampled_from(list(HOSTS)), EVENTS)
 def test_no_field_of_an_event_is_trusted(seen, host, event):
     assert isinstance(Handling(host).answer(json.dumps(event).encode()), dict)

@@ -86,6 +86,7 @@ def test_every_spelling_of_a_toml_table_takes_our_entry_and_gives_it_back(text):
     removed = toml.remove(added, ["mcp_servers", "dokoro"])
     assert toml.loads(added)["mcp_servers"]["dokoro"] == ENTRY
     assert toml.loads(removed) == toml.loads(text)
+    assert removed == text or "{ other" in text or "dokoro" in text
     assert added.count("# mine") == removed.count("# mine") == text.count("# mine")
 
 

@@ -54,6 +54,12 @@ def test_two_sessions_that_choose_one_id_are_still_warned_of_each_other(agent, s
     assert seen.claims() == {"a.py": "claude"}
 
 
+def test_a_claim_that_carries_the_hosts_session_id_is_that_sessions_own(agent):
+    agent("heron").file_claim(paths=["a.py"], session_id="s1")
+    assert HostSession("claude-code", "s1").edit("a.py") == {}
+    assert "heron" in context_of(HostSession("claude-code", "s2").edit("a.py"))
+
+
 def test_a_filter_on_another_agent_names_nobody(agent):
     agent("heron").file_claim(paths=["a.py"])
     session = HostSession("claude-code", "s1")

@@ -47,7 +47,9 @@ def judge(db: Reading, entry: Entry) -> Verdict:
 
     def is_own(claim: Claim) -> bool:
         # Two sessions that chose the same id are told apart by the claims of their hooks.
-        return claim.session_id == session if claim.automatic else claim.agent_id.casefold() in own_ids
+        if claim.automatic:
+            return claim.session_id == session
+        return claim.agent_id.casefold() in own_ids or claim.session_id == entry.session.id
 
     conflicts, claimable = {}, []
     for one in taking.judge(db, entry.paths):

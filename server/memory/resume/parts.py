@@ -105,7 +105,8 @@ def own_questions(db: Reading) -> Section:
 def others(db: Reading) -> Section:
     """Who else is live or holds files."""
     held = {row.agent_id.casefold(): row for row in db.execute(_HELD, {"now": int(db.now)})}
-    agents = {agent.id.casefold(): agent for agent in presence.agents(db, within=presence.LIVE_SECONDS)}
+    live = presence.agents(db, within=presence.LIVE_SECONDS)
+    agents = {agent.id.casefold(): agent for agent in live if agent.status != "away"}
     lines = []
     for key in [key for key in agents | held if key != db.actor.id.casefold()][: _MOST + 1]:
         if agent := agents.get(key):
