@@ -1,1 +1,1 @@
-"""The supervisor: Textual screens and widgets."""
+"""The supervisor. `categories`, `ink` and `paging` import no Textual, because the pipe uses them too."""

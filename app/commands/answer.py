@@ -1,9 +1,19 @@
+"""`dokoro answer`"""
+
 from argparse import ArgumentParser, Namespace
+
+from dokoro.app import stores
+from dokoro.server.memory import human, questions
+from dokoro.server.memory.text import one_line, required
 
 
 def configure(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument("id", metavar="ID", help="the question's id, as the dashboard shows it")
+    parser.add_argument("text", nargs="+", metavar="TEXT", help="the answer")
 
 
 def run(args: Namespace) -> int:
-    raise NotImplementedError
+    with stores.existing(args) as store, human.writing(store) as db:
+        question = questions.answer(db, required(args.id, "The id"), " ".join(args.text))
+    print(f'Answered "{one_line(question.question)}"', *db.notices, sep="\n")
+    return 0

@@ -1,9 +1,104 @@
-from argparse import ArgumentParser, Namespace
+"""`dokoro browse`"""
+
+import gc
+import os
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import AbstractContextManager, closing, suppress
+from typing import TYPE_CHECKING
+
+from dokoro.server.memory.errors import Invalid
+from dokoro.server.memory.settings import Setting
+
+if TYPE_CHECKING:
+    from dokoro.screens.categories import View
+    from dokoro.server.memory.store.store import Store
+
+THEMES = ("auto", "dark", "light")
+THEME = Setting("theme", "auto", "The dashboard's colours. `auto` goes by `COLORFGBG`.", choices=THEMES)
+
+_CONDITIONS = ("stale", "blocked", "questions")
 
 
 def configure(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument("--category", metavar="ID", help="open, or print, one category, such as claims")
+    parser.add_argument("--json", action="store_true", help="print JSON, also on a terminal")
+    parser.add_argument(
+        "--fail-on",
+        metavar="A,B",
+        type=_conditions,
+        default=[],
+        help="print the summary, and exit 1 on any of: stale (claims), blocked (plans), questions (open)",
+    )
+    parser.add_argument("--read-only", action="store_true", help="remove the keys that write")
+    parser.add_argument("--bell", action="store_true", help="ring when something new needs you")
+    parser.add_argument("--theme", choices=THEMES, help="light or dark colours")
+    parser.add_argument("--demo", action="store_true", help="watch simulated agents in a temporary store")
 
 
 def run(args: Namespace) -> int:
-    raise NotImplementedError
+    gc.disable()  # importing makes no garbage, and is most of the wait
+    from dokoro.screens.categories import VIEWS
+
+    view = VIEWS.get(args.category.strip().lower()) if args.category else None
+    if args.category and view is None:
+        raise Invalid(f"unknown category: {args.category}. Choose from {', '.join(VIEWS)}.")
+    piped = args.json or args.fail_on or not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
+    with _opened(args, live=not piped) as store:
+        return _print(store, view, args) if piped else _supervise(store, view, args)
+
+
+def _opened(args: Namespace, *, live: bool) -> "AbstractContextManager[Store]":
+    from dokoro.server.memory.store.location import locate
+    from dokoro.server.memory.store.store import Store
+
+    if args.demo:
+        from dokoro.app import demo
+
+        return demo.running(live=live, read_only=args.read_only)
+    return closing(Store(locate(args.path, args.project), passive=True, read_only=args.read_only))
+
+
+def _print(store: "Store", view: "View | None", args: Namespace) -> int:
+    from dokoro.app import main, summary
+    from dokoro.screens.categories.base import Look
+
+    store.location.require()
+    with store.read() as db:
+        look = Look(store, db)
+        report = summary.report(look, view, as_json=args.json)
+        whole = view is None or args.fail_on
+        damaged = [need.record for need in look.needs if need.kind == "damaged"] if whole else []
+        failures = [] if damaged else summary.failures(look, args.fail_on)
+    try:
+        print(report, flush=True)
+    except BrokenPipeError:
+        main.silence_stdout()  # the exit code still counts
+    if damaged:
+        raise damaged[0]
+    if failures:
+        print(f"dokoro: {', '.join(failures)}", file=sys.stderr)
+    return 1 if failures else 0
+
+
+def _supervise(store: "Store", view: "View | None", args: Namespace) -> int:
+    from dokoro.screens.app import Dashboard
+    from dokoro.screens.categories import OVERVIEW
+    from dokoro.server.memory.errors import Damaged
+
+    gc.freeze()
+    gc.enable()
+    theme = args.theme or THEME.default
+    with suppress(Damaged):
+        theme = args.theme or THEME.get(store.root)
+    pale = os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
+    app = Dashboard(store, view or OVERVIEW, dark=not pale if theme == "auto" else theme == "dark", bell=args.bell)
+    app.run()
+    return app.return_code or 0
+
+
+def _conditions(text: str) -> list[str]:
+    names = [name.strip().lower() for name in text.split(",") if name.strip()]
+    if not names or set(names) - set(_CONDITIONS):
+        raise ArgumentTypeError(f"{text!r} is not a list of {', '.join(_CONDITIONS)}")
+    return names

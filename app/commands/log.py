@@ -1,9 +1,53 @@
+"""`dokoro log`"""
+
+import json
+import time
 from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+
+from dokoro.app import stores
+from dokoro.server.memory import events, times
+from dokoro.server.memory.errors import Busy, Invalid
+from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.text import one_line
+
+_POLL_SECONDS = 0.1
+_BATCH = 1000
 
 
 def configure(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument("-f", "--follow", action="store_true", help="keep printing new events")
+    parser.add_argument("--agent", metavar="A", help="only what this agent did, or what was done to it")
+    parser.add_argument("--path-prefix", metavar="P", help="only claims on paths that start like this")
+    parser.add_argument("-n", "--limit", metavar="N", type=int, default=100, help="how many past events (100)")
+    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
 
 
 def run(args: Namespace) -> int:
-    raise NotImplementedError
+    if args.limit < 0:
+        raise Invalid("--limit cannot be negative.")
+    with stores.existing(args) as store:
+        last = _print(store, args, None)
+        while args.follow:
+            time.sleep(_POLL_SECONDS)
+            try:
+                last = _print(store, args, last)
+            except Busy:
+                continue
+    return 0
+
+
+def _print(store: Store, args: Namespace, after: int | None) -> int:
+    """The latest events, or those after an id. Returns the id to go on from."""
+    wanted = {"agent": args.agent, "path_prefix": args.path_prefix}
+    with store.read() as db:
+        newest = next((event.id for event in events.recent(db, 1)), 0)
+        if after is None:
+            found = events.recent(db, args.limit, **wanted)[::-1]
+        else:
+            found = events.recent(db, _BATCH, after=after, oldest_first=True, **wanted)
+    for event in found:
+        line = one_line(f"{times.iso(event.at)} {event.agent_id} {event.message}", 1000)
+        as_json = asdict(event) | {"at": times.ms(event.at)}
+        print(json.dumps(as_json, ensure_ascii=False) if args.json else line, flush=True)
+    return found[-1].id if len(found) == _BATCH else newest

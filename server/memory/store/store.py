@@ -147,6 +147,14 @@ class Store:
         found: T = self._companions.get(make) or self._companions.setdefault(make, make(self))
         return found
 
+    def identity(self) -> object:
+        """A value that differs when the database is another file. It is false when there is none."""
+        return sqlite.file_version(self.database)
+
+    def now(self) -> float:
+        """For showing only: leases go by `Reading.now`."""
+        return (self._clock or time.time)()
+
     def close(self) -> None:
         while self._companions:
             self._companions.popitem()[1].close()

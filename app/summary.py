@@ -1,0 +1,73 @@
+"""`dokoro browse` in a pipe: the TypeScript release's summary and JSON, with our additions after them."""
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from dokoro.screens import paging
+from dokoro.screens.categories import OVERVIEW, VIEWS, View
+from dokoro.screens.categories.base import ALL, Category, Look
+from dokoro.server.memory.overview import is_blocked
+from dokoro.server.memory.text import one_line, plural
+
+_MAX_NEEDS = 20
+_MAX_LINE = 1000
+
+# The TypeScript release lists entities before the sweep, and has nothing after it.
+_FIRST = "current daily weekly archive plans claims agents questions feedback entities sweep"
+_ORDER = [VIEWS[name] for name in dict.fromkeys([*_FIRST.split(), *VIEWS]) if name != OVERVIEW.id]
+
+#: For `--fail-on`: how many there are, and of what.
+CONDITIONS: dict[str, tuple[Callable[[Look], int], str]] = {
+    "stale": (lambda look: sum(claim.abandoned for claim in look.claims), "abandoned claim"),
+    "blocked": (lambda look: sum(map(is_blocked, look.plans)), "blocked plan"),
+    "questions": (lambda look: len(look.open_questions), "open question"),
+}
+
+
+def report(look: Look, view: View | None, *, as_json: bool) -> str:
+    if as_json:
+        body = _counts(look) if view is None else {"category": view.id, "items": _items(look, view.category)}
+        return json.dumps({"dokoroPath": str(look.db.root)} | body, indent=2, ensure_ascii=False)
+    return "\n".join(_lines(look, view))
+
+
+def failures(look: Look, conditions: list[str]) -> list[str]:
+    counted = ((CONDITIONS[name][0](look), CONDITIONS[name][1]) for name in conditions)
+    return [plural(count, noun) for count, noun in counted if count]
+
+
+def _lines(look: Look, view: View | None) -> Iterator[str]:
+    heading = f"dokoro browse — {look.db.root}"
+    if view:
+        yield f"{heading} — {view.id}"
+        for record in view.category.records(look, ALL):
+            item = view.category.item(look, record)
+            yield f"  {one_line(item.label, _MAX_LINE)}  {one_line(item.sublabel, _MAX_LINE)}".rstrip()
+        return
+    yield from (heading, "(interactive mode requires a TTY; showing a static summary)")
+    counts = paging.counts(look)
+    for one in _ORDER:
+        yield f"  {one.category.label}: {'unreadable' if counts[one.id] is None else counts[one.id]}"
+    yield from ("", f"Needs you: {len(look.needs) or 'nothing'}")
+    for need in look.needs[:_MAX_NEEDS]:
+        yield f"  {need.kind:<8}  {OVERVIEW.category.item(look, need).label}"
+    if len(look.needs) > _MAX_NEEDS:
+        yield f"  ({len(look.needs) - _MAX_NEEDS} more; --category {OVERVIEW.id} lists them all)"
+
+
+def _counts(look: Look) -> dict[str, Any]:
+    counts = paging.counts(look)
+    listed = [{"id": view.id, "label": view.category.label, "count": counts[view.id]} for view in _ORDER]
+    return {"categories": listed, "needsYou": _items(look, OVERVIEW.category)}
+
+
+def _items(look: Look, category: Category[Any]) -> list[dict[str, Any]]:
+    items = []
+    for record in category.records(look, ALL):
+        item = category.item(look, record)
+        shown: dict[str, Any] = {"id": category.key(record), "label": item.label}
+        shown |= {"sublabel": item.sublabel} if item.sublabel else {}
+        shown |= {"kind": item.kind or category.kind} | ({"archived": True} if item.archived else {})
+        items.append(shown | {name: v for name, v in category.fields(look, record).items() if name not in shown})
+    return items

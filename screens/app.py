@@ -1,0 +1,42 @@
+"""The Textual application, which only wires the screen up."""
+
+from typing import ClassVar
+
+from textual.app import App
+from textual.binding import Binding, BindingType
+
+from dokoro.screens.categories import OVERVIEW, View
+from dokoro.screens.supervisor import Supervisor
+from dokoro.screens.theme import Palette
+from dokoro.server.memory.store.store import Store
+
+_SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;0t", "\x1b[23;0t"
+
+
+class Dashboard(App[None], inherit_bindings=False):
+    CSS_PATH = "supervisor.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
+
+    def __init__(self, store: Store, view: View = OVERVIEW, *, dark: bool = True, bell: bool = False) -> None:
+        super().__init__()
+        for palette in (Palette(dark=True), Palette(dark=False)):
+            self.register_theme(palette.theme())
+        self.theme = Palette(dark).name
+        self.supervisor = Supervisor(store, view, bell=bell)
+
+    def get_default_screen(self) -> Supervisor:
+        return self.supervisor
+
+    def on_mount(self) -> None:
+        self._tell_terminal(_SAVE_TITLE)
+        self.watch(self, "title", lambda title: self._tell_terminal(f"\x1b]2;{title}\x07"))
+
+    async def action_quit(self) -> None:
+        self._tell_terminal(_RESTORE_TITLE)
+        self.exit()
+
+    def _tell_terminal(self, sequence: str) -> None:
+        # Textual has no call for the window's title, and only its driver may write while it runs.
+        if self._driver:
+            self._driver.write(sequence)

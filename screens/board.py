@@ -1,0 +1,159 @@
+"""The lists and the detail of the current view, kept up to date."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import takewhile
+from typing import Any
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.message import Message
+
+from dokoro.screens import lane, paging
+from dokoro.screens.categories import OVERVIEW, View
+from dokoro.screens.categories.base import Category, Look, Scope
+from dokoro.screens.ink import Block, Para, Span
+from dokoro.screens.lane import Lane
+from dokoro.screens.paging import Ask, Page
+from dokoro.screens.painting import paint
+from dokoro.screens.widgets.detail import Detail
+from dokoro.screens.widgets.rows import RowList
+from dokoro.server.memory.errors import Refused
+from dokoro.server.memory.store.store import Store
+
+Request = dict[RowList, tuple[Ask, str | None]]
+
+
+class Board(Vertical):
+    class Changed(Message):
+        """Another row is current, or the same row is different."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__()
+        self.view = OVERVIEW
+        self.as_of: float | None = None
+        self.lists = {place: RowList(place) for place in ("above", "main", "below", "aside", "foot")}
+        self.main = self.active = self.lists["main"]
+        self.detail = Detail("detail")
+        self.rows_lane, self.detail_lane = Lane(self._load_rows), Lane(self._load_detail)
+        self._store = store
+        self._remembered: dict[Category[Any], tuple[Ask, str | None]] = {}
+        self._anchor: str | None = None
+
+    def compose(self) -> ComposeResult:
+        with Horizontal(id="top"):
+            yield Vertical(*(self.lists[place] for place in ("above", "main", "below")), id="left")
+            yield Vertical(self.detail, self.lists["aside"], id="right")
+        yield self.lists["foot"]
+
+    def on_mount(self) -> None:
+        self.run_worker(self.rows_lane.run())
+        self.run_worker(self.detail_lane.run())
+
+    @property
+    def scope(self) -> Scope:
+        query = self.main.ask.filter if self.main.ask else ""
+        return Scope(self.main.key, query, self.as_of, self.detail.room)
+
+    @property
+    def subject(self) -> tuple[Category[Any], Any] | None:
+        """The category and record that the detail shows and the gated keys act on."""
+        row, ask = self.active.current, self.active.ask
+        return ask.category.subject(row.record) if row and ask else None
+
+    def show(self, view: View, key: str | None = None) -> None:
+        """Turn to a view, as it was left or at the record with this key."""
+        self._remembered |= {ask.category: (ask, cursor) for ask, cursor in self._request().values()}
+        if key:
+            self._remembered[view.category] = Ask(view.category), key
+        places = dict(view.more) | {"main": view.category}
+        for place, rows in self.lists.items():
+            category = places.get(place)
+            rows.headed = view is not OVERVIEW
+            rows.point(*self._remembered.get(category, (Ask(category), None)) if category else (None, None))
+        self.view, self.active = view, self.main
+        self.set_class(view is OVERVIEW, "-overview")
+        self.set_class(view is not OVERVIEW and "aside" in places, "-explorer")
+        self.rows_lane.restart()
+
+    def load_now(self) -> None:
+        """For the first frame, which should not be an empty one."""
+        with suppress(Refused):
+            request = self._request()
+            self._show_rows(request, lane.look_now(self._store, partial(_pages, request), self.scope))
+
+    def revise(self, **changes: Any) -> None:
+        """Change the active list's filter or order, and start from its top."""
+        if self.active.ask:
+            self.active.ask = self.active.ask._replace(limit=paging.PAGE, **changes)
+            self.active.key = None
+            self.rows_lane.poke()
+
+    def travel(self, step: int) -> None:
+        with suppress(Refused):
+            self.as_of = lane.look_now(self._store, lambda look: self.view.category.travel(look, step), self.scope)
+            self.rows_lane.poke()
+
+    def on_row_list_moved(self) -> None:
+        self._changed()
+        if self.active.wants_more:
+            self.rows_lane.poke()
+
+    def on_detail_outdated(self) -> None:
+        self.detail_lane.poke()
+
+    def on_descendant_focus(self) -> None:
+        if isinstance(focused := self.screen.focused, RowList):
+            self.active = focused
+            self._changed()
+
+    def _changed(self) -> None:
+        self.detail_lane.poke()
+        self.post_message(self.Changed())
+        if self.has_class("-explorer") and self._anchor != self.main.key:
+            self.rows_lane.poke()
+
+    def _request(self) -> Request:
+        return {rows: (rows.ask, rows.key) for rows in self.lists.values() if rows.ask}
+
+    async def _load_rows(self) -> None:
+        request, scope = self._request(), self.scope
+        self._anchor = scope.anchor
+        # The screen's banner names what is wrong with the store, and the rows stay as they were.
+        with suppress(Refused):
+            self._show_rows(request, await lane.look(self._store, partial(_pages, request), scope))
+
+    def _show_rows(self, request: Request, pages: list[Page]) -> None:
+        for (rows, (ask, key)), page in zip(request.items(), pages, strict=True):
+            # A page that was read for another cursor may not reach this one's record.
+            if rows.ask == ask and (rows.key == key or rows.page.rows):
+                rows.show(ask, page)
+        self._changed()
+
+    async def _load_detail(self) -> None:
+        subject, rows, scope, pen = self.subject, self.active, self.scope, self.detail.pen()
+        wanted = rows.ask and rows.ask.category, rows.current and rows.current.key
+
+        def is_wanted(_line: object = None) -> bool:
+            return wanted == (rows.ask and rows.ask.category, rows.current and rows.current.key)
+
+        blocks: list[Block] = []
+        if subject:
+            with suppress(Refused):
+                blocks = await lane.look(self._store, lambda look: list(_blocks(look, *subject)), scope)
+        lines = await lane.in_thread(lambda: list(takewhile(is_wanted, paint(blocks, scope.width, pen))))
+        if is_wanted():
+            self.detail.caption(subject[0].kind.capitalize() if subject else "Detail")
+            self.detail.show((wanted, pen.palette), lines, scope.width)
+
+
+def _pages(request: Request, look: Look) -> list[Page]:
+    return [paging.page(look, ask, cursor) for ask, cursor in request.values()]
+
+
+def _blocks(look: Look, category: Category[Any], record: object) -> Iterator[Block]:
+    try:
+        yield from category.detail(look, record)
+    except Refused as error:
+        yield Para(Span(str(error), "bad"))

@@ -1,0 +1,50 @@
+"""The views of the sidebar. To add one, describe its category in a module here and list it below."""
+
+from typing import Any, NamedTuple
+
+from dokoro.screens.categories import activity, agents, blocks, claims, dreams, entities, feedback, files, handoffs, memories, needs, plans, questions
+from dokoro.screens.categories.base import Category
+
+
+class View(NamedTuple):
+    key: str
+    title: str
+    category: Category[Any]
+    #: Further lists, by their place: `above` or `below` the first, `aside` under the detail, or at the `foot`.
+    more: tuple[tuple[str, Category[Any]], ...] = ()
+
+    @property
+    def id(self) -> str:
+        return "overview" if self is OVERVIEW else self.category.id
+
+
+OVERVIEW = View(
+    "`",
+    "Overview",
+    needs.Needs(),
+    (("below", agents.AgentsAtWork()), ("aside", plans.PlansUnderWay()), ("foot", activity.Activity())),
+)
+STORE = (
+    View("1", "Workspace", files.Current()),
+    View("2", "Daily", files.Daily()),
+    View("3", "Weekly", files.Weekly()),
+    View("4", "Archive", files.Archive()),
+    View("5", "Plans", plans.Plans()),
+    View("6", "File claims", claims.Claims()),
+    View("7", "Agents", agents.Agents()),
+    View("8", "Questions", questions.Questions()),
+    View("9", "Feedback", feedback.Ledger(), (("above", feedback.Routing()),)),
+    View("0", "Sweep", files.Sweep()),
+)
+MEMORY = (
+    View("E", "Entities", entities.Entities(), (("aside", entities.Facts()),)),
+    View("H", "Handoffs", handoffs.Handoffs()),
+    View("B", "Blocks", blocks.Blocks()),
+    View("S", "Summaries", memories.Summaries()),
+    View("N", "Notes", memories.AgentNotes()),
+    View("P", "Pages", dreams.Pages()),
+    View("D", "Dreams", dreams.Runs()),
+)
+SEARCH = View("s", "Search", memories.Hits())
+GROUPS = ((OVERVIEW,), STORE, MEMORY)
+VIEWS = {view.id: view for group in GROUPS for view in group}

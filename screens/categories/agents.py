@@ -1,0 +1,95 @@
+"""Agents."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from dokoro.screens import ink
+from dokoro.screens.categories import activity, claims
+from dokoro.screens.categories.base import Category, Column, Item, Look
+from dokoro.screens.ink import GAP, Block, Line, Para, Section, Tick
+from dokoro.server.memory import events, times
+from dokoro.server.memory.presence import Agent
+from dokoro.server.memory.text import plural
+
+_HISTORY = 30
+
+
+class Agents(Category[Agent]):
+    id, label, kind = "agents", "Agent presence", "agent"
+    columns = (
+        Column("State", 9),
+        Column("Agent", 18),
+        Column("Branch", 14, spare=2),
+        Column("Focus"),
+        Column("Activity", 10, spare=3),
+        Column("Holds", 9, right=True, spare=1),
+        Column("Heard", 5, right=True),
+    )
+    empty = "No agent has been here yet. `dokoro setup` connects one."
+
+    def records(self, look: Look, limit: int) -> Sequence[Agent]:
+        return look.agents
+
+    def key(self, record: Agent) -> str:
+        return record.id
+
+    def item(self, look: Look, record: Agent) -> Item:
+        seen = times.duration(look.now - record.last_heartbeat)
+        return Item(record.id, f"{record.status} · {record.focus or 'no focus'} · seen {seen} ago")
+
+    def fields(self, look: Look, record: Agent) -> dict[str, Any]:
+        return {
+            "state": record.state,
+            "status": record.status,
+            "focus": record.focus,
+            "branch": record.branch,
+            "worktree": record.worktree,
+            "last_heartbeat": record.last_heartbeat,
+            "claims": [claim.path for claim in look.held_by(record.id)],
+        }
+
+    def cells(self, look: Look, record: Agent) -> tuple[Line, ...]:
+        name, held = ink.agent(record.id), len(look.held_by(record.id))
+        return (
+            ink.state(record.state),
+            name,
+            ink.muted(record.branch or os.path.basename(record.worktree or "")),
+            record.focus or ink.muted(record.status),
+            ink.sparkline(look.activity[record.id.casefold()], name.tone),
+            plural(held, "file") if held else "",
+            Tick(record.last_heartbeat),
+        )
+
+    def detail(self, look: Look, record: Agent) -> Iterator[Block]:
+        name = ink.agent(record.id)
+        yield from (Para((name._replace(tone=f"bold {name.tone}"), "  ", ink.state(record.state))), GAP)
+        yield from ink.facts(
+            ("focus", record.focus),
+            ("status", record.status),
+            ("heard", ink.moment(record.last_heartbeat)),
+            ("branch", record.branch),
+            ("worktree", record.worktree),
+            ("session", record.session_id),
+        )
+        if held := look.held_by(record.id):
+            yield Section("Holds")
+            yield from (Para((claim.path, "  ", claims.lease(claim))) for claim in held)
+        if past := events.recent(look.db, _HISTORY, agent=record.id):
+            yield Section("Lately")
+            yield from activity.history(past, look.now)
+
+
+class AgentsAtWork(Agents):
+    """In an order that does not jump with each heartbeat."""
+
+    label = "Agents"
+
+    def records(self, look: Look, limit: int) -> Sequence[Agent]:
+        return sorted(look.at_work, key=lambda agent: (agent.state == "stale", agent.id.casefold()))
+
+    def when_empty(self, look: Look) -> str:
+        return "No agent was here in the last hour." if look.agents else self.empty
+
+    def link(self, record: Agent) -> tuple[str, str]:
+        return Agents.id, record.id

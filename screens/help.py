@@ -1,0 +1,43 @@
+"""The key reference, made from the bindings and the categories' gated keys."""
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+
+from dokoro.screens import ink, keys
+from dokoro.screens.ink import GAP, Beside, Block, Para, Span
+from dokoro.screens.painting import paint
+from dokoro.screens.widgets.detail import Detail
+
+
+class Help(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,question_mark,enter", "dismiss", priority=True)]
+
+    def __init__(self, *, read_only: bool) -> None:
+        super().__init__()
+        self._read_only = read_only
+
+    def compose(self) -> ComposeResult:
+        yield Vertical(Detail("keys"), classes="sheet")
+
+    def on_detail_outdated(self) -> None:
+        sheet = self.query_one(Detail)
+        writes: tuple[Block, ...] = (ink.title("Write"), GAP, Para("Not in read-only mode."))
+        if not self._read_only:
+            writes = tuple(_section("Write, after y", keys.gated()))
+        sides = Beside(tuple(_section("Look", keys.reference())), writes)
+        sheet.caption("Keys", "esc closes")
+        sheet.show(None, list(paint([sides], sheet.room, sheet.pen())), sheet.room)
+
+    def on_click(self) -> None:
+        self.dismiss()
+
+
+def _section(title: str, entries: Sequence[tuple[str, str]]) -> Iterator[Block]:
+    yield from (ink.title(title), GAP)
+    width = max(len(key) for key, _ in entries) + 2
+    yield from (Para(about, Span(key.ljust(width), "bold accent")) for key, about in entries)

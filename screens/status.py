@@ -1,0 +1,134 @@
+"""The top of the screen, and the watch that keeps all of it live."""
+
+import threading
+from collections import Counter
+from functools import partial
+from typing import NamedTuple
+
+from textual.app import ComposeResult
+from textual.containers import VerticalGroup
+from textual.content import Content
+from textual.message import Message
+from textual.widgets import Static
+
+from dokoro.screens import lane, paging, watching
+from dokoro.screens.board import Board
+from dokoro.screens.categories import OVERVIEW
+from dokoro.screens.categories.base import Look
+from dokoro.screens.ink import Span
+from dokoro.screens.lane import Lane
+from dokoro.screens.widgets.bars import Masthead, needing
+from dokoro.screens.widgets.pane import Drawn
+from dokoro.screens.widgets.sidebar import Sidebar
+from dokoro.server.memory.errors import Refused
+from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.text import one_line
+
+
+class Summary(NamedTuple):
+    counts: dict[str, int | None]
+    states: Counter[str]
+    needs: set[str]
+    #: Differs when the database is another file, and is empty when there is none.
+    database: object
+
+
+def _summary(look: Look) -> Summary:
+    look.store.location.require()
+    needs = {OVERVIEW.category.key(need) for need in look.needs}
+    states: Counter[str] = Counter(agent.state for agent in look.at_work)
+    return Summary(paging.counts(look), states, needs, look.store.identity())
+
+
+class Status(VerticalGroup):
+    class Stirred(Message):
+        """The store may have changed."""
+
+    def __init__(self, store: Store, sidebar: Sidebar, board: Board, *, bell: bool) -> None:
+        super().__init__()
+        self.lane = Lane(self._load)
+        self._store, self._sidebar, self._board, self._bell = store, sidebar, board, bell
+        self._project = one_line(store.root.parent.name)
+        self._masthead = Masthead(self._project, read_only=store.read_only)
+        self._banner = Static(id="trouble")
+        self._trouble = ""
+        self._summary: Summary | None = None
+        self._frozen = self._missed = False
+        self._stop = threading.Event()
+
+    def compose(self) -> ComposeResult:
+        yield from (self._masthead, self._banner)
+
+    def on_mount(self) -> None:
+        try:
+            self._show(lane.look_now(self._store, _summary))
+        except Refused as error:
+            self._warn(str(error))
+        self._tick()
+        self.set_interval(1, self._tick)
+        self.run_worker(self.lane.run())
+        self.call_after_refresh(self._watch)
+
+    def on_unmount(self) -> None:
+        self._stop.set()
+
+    def on_status_stirred(self) -> None:
+        self._missed = self._frozen
+        self._show_mode() if self._frozen else self.reload(rows=self._board.view.category.is_live)
+
+    def reload(self, *, rows: bool = True) -> None:
+        if rows:
+            self._board.rows_lane.poke()
+        self.lane.poke()
+
+    def toggle_freeze(self) -> None:
+        self._frozen = not self._frozen
+        self._missed = False
+        self._show_mode()
+        if not self._frozen:
+            self._tick()
+            self.reload()
+
+    def _watch(self) -> None:
+        def stirred() -> None:
+            self.post_message(self.Stirred())
+
+        self.run_worker(partial(watching.database, self._store, stirred, self._stop), thread=True)
+        self.run_worker(watching.files(self._store.root, stirred))
+
+    def _tick(self) -> None:
+        if not self._frozen:
+            for widget in (self._masthead, *self._board.query(Drawn)):
+                widget.tick(self._store.now())
+
+    async def _load(self) -> None:
+        try:
+            self._show(await lane.look(self._store, _summary))
+        except Refused as error:
+            self._warn(str(error))
+
+    def _show(self, summary: Summary) -> None:
+        before = self._summary or summary
+        gone = before.database and not summary.database
+        if summary.database and before.database not in ((), summary.database):
+            self.notify("The database was replaced. This is the new one.", severity="warning")
+        if self._bell and summary.needs - before.needs:
+            self.app.bell()
+        self._summary = summary._replace(database=summary.database or before.database)
+        self._warn(f"The database is gone from {self._store.root}." if gone else "")
+        self._sidebar.count(summary.counts)
+        self._masthead.update(summary.states, count := len(summary.needs))
+        self.app.title = " · ".join(filter(None, [count and needing(count), self._project, "dokoro"]))
+
+    def _warn(self, trouble: str) -> None:
+        if trouble != self._trouble:
+            self._trouble = trouble
+            self._banner.update(Content(f"{one_line(trouble, 400)} The dashboard keeps looking."))
+            self._banner.set_class(bool(trouble), "-shown")
+            self._show_mode()
+
+    def _show_mode(self) -> None:
+        if self._frozen:
+            self._masthead.mode(Span(" frozen, behind " if self._missed else " frozen ", "bold reverse cyan"))
+        else:
+            self._masthead.mode(Span("waiting", "bad") if self._trouble else Span("live", "good"))

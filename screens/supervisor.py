@@ -1,0 +1,209 @@
+"""The one screen: what each key does."""
+
+from itertools import groupby
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal
+from textual.screen import Screen
+from textual.widgets import Input
+
+from dokoro.screens import keys
+from dokoro.screens.board import Board
+from dokoro.screens.categories import OVERVIEW, SEARCH, VIEWS, View
+from dokoro.screens.categories.base import Action
+from dokoro.screens.gate import Gate
+from dokoro.screens.help import Help
+from dokoro.screens.paging import ORDERS
+from dokoro.screens.status import Status
+from dokoro.screens.theme import Palette
+from dokoro.screens.widgets.bars import Hint, Hints
+from dokoro.screens.widgets.pane import Drawn
+from dokoro.screens.widgets.sidebar import Sidebar
+from dokoro.server.memory.store.store import Store
+
+_ALWAYS: list[Hint] = [
+    ("enter", "enter", "open"),
+    ("slash", "/", "filter"),
+    ("s", "s", "search"),
+    ("space", "space", "freeze"),
+    ("tab", "tab", "pane"),
+    ("o", "o", "order"),
+    ("question_mark", "?", "help"),
+    ("q", "q", "quit"),
+]
+
+
+class Supervisor(Screen[None], inherit_bindings=False):
+    BINDINGS: ClassVar[list[BindingType]] = [*keys.BINDINGS]
+    HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]] | None] = [(0, "-narrow"), (104, "-wide")]
+    VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]] | None] = [(0, "-short"), (30, "-tall")]
+    AUTO_FOCUS = "#main"
+
+    def __init__(self, store: Store, view: View, *, bell: bool) -> None:
+        super().__init__()
+        self.store = store
+        self.board = Board(store)
+        self.sidebar = Sidebar()
+        self.status = Status(store, self.sidebar, self.board, bell=bell)
+        self.gate = Gate(self, store)
+        self._hints = Hints()
+        self._typing = Input(compact=True, select_on_focus=False)
+        self._first = view
+        #: Where each jump came from, for esc.
+        self._trail: list[tuple[View, str | None]] = []
+
+    def compose(self) -> ComposeResult:
+        yield self.status
+        yield Horizontal(self.sidebar, self.board)
+        yield self._typing
+        yield self._hints
+
+    def on_mount(self) -> None:
+        self._go(self._first)
+        self.board.load_now()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "gated":
+            return parameters[0] not in keys.TAKEN or any(one.key == parameters[0] for one in self._offered())
+        return not (self.focused is self._typing and action in ("side", "cycle"))
+
+    def action_view(self, view_id: str) -> None:
+        self._trail.clear()
+        self._go(VIEWS[view_id])
+
+    def action_move(self, lines: int) -> None:
+        (self.focused if isinstance(self.focused, Drawn) else self.board.active).move(lines)
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * max((self.focused or self).content_size.height - 2, 1))
+
+    def action_side(self, step: int) -> None:
+        order = [self.sidebar, self.board.active, self.board.detail]
+        index = next((i for i, pane in enumerate(order) if pane is self.focused), 1)
+        if (pane := order[max(0, min(index + step, 2))]) in self.focus_chain:
+            self.set_focus(pane)
+
+    def action_cycle(self, step: int) -> None:
+        if self.board.has_class("-zoom"):
+            self._zoom(False)
+        (self.focus_next if step > 0 else self.focus_previous)("Pane")
+
+    def action_open(self) -> None:
+        rows = self.board.active
+        if self.focused in (self._typing, self.sidebar):
+            self._stop_typing()
+        elif rows.ask and rows.current:
+            if (link := rows.ask.category.link(rows.current.record)) and self.focused is rows:
+                self._jump(VIEWS[link[0]], link[1])
+            else:
+                self._zoom(not self.board.has_class("-zoom"))
+
+    def action_back(self) -> None:
+        ask = self.board.active.ask
+        if self.board.has_class("-zoom") or self.focused is self.board.detail:
+            self._zoom(False)
+        elif self.board.view is not SEARCH and (self.focused is self._typing or (ask and ask.filter)):
+            self._stop_typing()
+            self.board.revise(filter="")
+        elif self._trail:
+            self._go(*self._trail.pop())
+        elif self.board.view is not OVERVIEW:
+            self._go(OVERVIEW)
+
+    def action_filter(self) -> None:
+        self._zoom(False)
+        ask = self.board.active.ask
+        with self._typing.prevent(Input.Changed):
+            self._typing.value = ask.filter if ask else ""
+        self._typing.cursor_position = len(self._typing.value)
+        self._typing.placeholder = "Search the whole memory" if self.board.view is SEARCH else "Filter"
+        self.add_class("-typing")
+        self.set_focus(self._typing)
+
+    def action_search(self) -> None:
+        if self.board.view is not SEARCH:
+            self._jump(SEARCH)
+        self.board.revise(filter="")
+        self.action_filter()
+
+    def action_order(self) -> None:
+        if ask := self.board.active.ask:
+            self.board.revise(order=(ask.order + 1) % len(ORDERS))
+
+    def action_travel(self, step: int) -> None:
+        self.board.travel(step)
+
+    def action_freeze(self) -> None:
+        self.status.toggle_freeze()
+
+    def action_reload(self) -> None:
+        self.status.reload()
+
+    def action_theme(self) -> None:
+        self.app.theme = Palette(not self.app.current_theme.dark).name
+        self.board.detail_lane.poke()
+
+    def action_help(self) -> None:
+        self.app.push_screen(Help(read_only=self.store.read_only))
+
+    def action_gated(self, key: str) -> None:
+        offered, subject = self._offered(), self.board.subject
+        if self.store.read_only:
+            self.gate.refuse("This dashboard was started with --read-only.")
+        elif key == keys.UNDO:
+            self.gate.ask(self.gate.undo) if self.gate.undo else self.gate.refuse("There is nothing to undo.")
+        elif subject and (action := next((one for one in offered if one.key == key), None)):
+            self.gate.arm(action, subject[1])
+        else:
+            self.gate.refuse(f"{key} does nothing on this row. Press ? to see where each key acts.")
+
+    def on_sidebar_chosen(self, event: Sidebar.Chosen) -> None:
+        self._trail.clear()
+        self._go(event.view, focus=self.focused is not self.sidebar)
+
+    def on_row_list_opened(self) -> None:
+        self.action_open()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self.board.revise(filter=event.value.strip())
+
+    def on_input_blurred(self) -> None:
+        self.set_class(self.focused is self._typing, "-typing")
+
+    def on_board_changed(self) -> None:
+        hints: list[Hint] = []
+        for name, group in groupby(self._offered(), key=lambda action: action.name):
+            pressed = [action.key for action in group]
+            hints.append((pressed[0], keys.span(pressed), name))
+        if self.gate.undo:
+            hints.append((keys.UNDO, keys.UNDO, "undo"))
+        timeline = [("left_square_bracket", "[ ]", "time")] * self.board.has_class("-explorer")
+        self._hints.update([*hints, *timeline, *_ALWAYS], strong=len(hints))
+
+    def _offered(self) -> list[Action]:
+        subject = self.board.subject
+        return list(subject[0].offered(subject[1])) if subject and not self.store.read_only else []
+
+    def _go(self, view: View, key: str | None = None, *, focus: bool = True) -> None:
+        self.board.remove_class("-zoom")
+        self.board.show(view, key)
+        self.sidebar.select(view)
+        if focus:
+            self._stop_typing()
+
+    def _jump(self, view: View, key: str | None = None) -> None:
+        walking = view is self.board.view and self.board.active
+        self._trail.append((self.board.view, self.board.main.key if walking else None))
+        self._go(view, key)
+        if walking:
+            self.set_focus(walking)
+
+    def _zoom(self, zoomed: bool) -> None:
+        self.board.set_class(zoomed, "-zoom")
+        self.set_focus(self.board.detail if zoomed else self.board.active)
+
+    def _stop_typing(self) -> None:
+        self.remove_class("-typing")
+        self.set_focus(self.board.active)

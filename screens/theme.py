@@ -1,0 +1,66 @@
+"""The two palettes. Stylesheets and tones both take their colours from here."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from rich.style import Style
+from textual.theme import Theme
+
+_COLOURS = {
+    # name: (dark, light)
+    "ground": ("#14161d", "#fbfaf7"),
+    "side": ("#1b1e28", "#f0eee8"),
+    "rest": ("#20242f", "#efede7"),
+    "cursor": ("#2b3450", "#dbe4f7"),
+    "flash": ("#3b3521", "#fbedbe"),
+    "faint": ("#3b4155", "#cdcac1"),
+    "muted": ("#868ea5", "#6c707c"),
+    "text": ("#d8dce8", "#272a33"),
+    "accent": ("#ff9e64", "#b8500f"),
+    "good": ("#9ece6a", "#2f7a2c"),
+    "warn": ("#e8bb6a", "#8f6400"),
+    "bad": ("#f7768e", "#c22a45"),
+    "blue": ("#7aa2f7", "#2a5bc7"),
+    "violet": ("#bb9af7", "#7545c4"),
+    "cyan": ("#7dcfff", "#0a6f9e"),
+    "pink": ("#ee9fd3", "#ad3385"),
+    "teal": ("#62d4bd", "#0b7a6a"),
+    "amber": ("#d5c69a", "#7a6528"),
+}
+
+
+@dataclass(frozen=True)
+class Palette:
+    dark: bool
+
+    def colour(self, name: str) -> str:
+        return _COLOURS[name][not self.dark]
+
+    def style(self, tone: str, ground: str = "ground") -> Style:
+        return _style(self, tone, ground)
+
+    @property
+    def name(self) -> str:
+        return "dokoro-dark" if self.dark else "dokoro-light"
+
+    def theme(self) -> Theme:
+        return Theme(
+            self.name,
+            dark=self.dark,
+            primary=self.colour("blue"),
+            accent=self.colour("accent"),
+            success=self.colour("good"),
+            warning=self.colour("warn"),
+            error=self.colour("bad"),
+            foreground=self.colour("text"),
+            background=self.colour("ground"),
+            surface=self.colour("side"),
+            panel=self.colour("rest"),
+            variables={name: self.colour(name) for name in ("faint", "muted")},
+        )
+
+
+@cache
+def _style(palette: Palette, tone: str, ground: str) -> Style:
+    words = ["text", "on", ground, *tone.split()]
+    return Style.parse(" ".join(palette.colour(word) if word in _COLOURS else word for word in words))

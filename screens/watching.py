@@ -1,0 +1,60 @@
+"""Noticing that the store changed. Each sign is only a hint to read again."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+
+from dokoro.server.memory import overview
+from dokoro.server.memory.errors import Refused
+from dokoro.server.memory.store.store import Store
+
+_POLL_SECONDS = 0.04
+_POLLS_A_LOOK = 25
+
+
+def database(store: Store, changed: Callable[[], object], stop: threading.Event) -> None:
+    """Poll for commits, and once a second for what no commit announces: lapses and crashes.
+
+    File events will not do for this: one can come before its commit is visible.
+    """
+    version: object = None
+    liveness: object = None
+    polls = 0
+    while not stop.wait(_POLL_SECONDS):
+        before = version, liveness
+        try:
+            version = store.version()
+            if polls % _POLLS_A_LOOK == 0:
+                with store.read() as db:
+                    liveness = overview.liveness(db), store.location.exists()
+            polls += 1
+        except Refused as error:
+            version, polls = str(error), 0
+            stop.wait(_POLL_SECONDS * _POLLS_A_LOOK / 2)
+        if (version, liveness) != before:
+            changed()
+
+
+async def files(root: Path, changed: Callable[[], object]) -> None:
+    """Watch the store's folder, and whichever folder takes its place."""
+    from watchfiles import awatch
+
+    def matters(_change: object, path: str) -> bool:
+        return not path.startswith(str(root / ".dokoro")) and not path.endswith(".tmp")
+
+    while True:
+        # Where the folder is missing or the system has no watches left, this falls back to once a second.
+        with suppress(OSError, RuntimeError):
+            watched = root.stat().st_ino
+            async for changes in awatch(
+                root, watch_filter=matters, step=40, debounce=80, rust_timeout=1000, yield_on_timeout=True
+            ):
+                if changes:
+                    changed()
+                if root.stat().st_ino != watched or any(path == str(root) for _, path in changes):
+                    break
+        await anyio.sleep(1)
+        changed()

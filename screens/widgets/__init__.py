@@ -1,0 +1,1 @@
+"""The widgets of the supervisor. All of them draw with the Line API."""

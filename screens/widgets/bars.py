@@ -1,0 +1,89 @@
+"""The top line and the line of keys."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from textual import events
+from textual.geometry import Region
+from textual.strip import Strip
+
+from dokoro.screens import ink
+from dokoro.screens.ink import Span
+from dokoro.screens.widgets.pane import Drawn
+
+_CLOCK_CELLS = 9
+
+Hint = tuple[str, str, str]
+"""A key, how it is shown, and what it does."""
+
+
+def needing(count: int) -> str:
+    return f"{count} {'needs' if count == 1 else 'need'} you"
+
+
+class Masthead(Drawn):
+    def __init__(self, project: str, *, read_only: bool) -> None:
+        super().__init__()
+        self._project = project
+        self._read_only = read_only
+        self._states: Counter[str] = Counter()
+        self._needs = 0
+        self._mode = Span("live", "good")
+
+    def update(self, states: Counter[str], needs: int) -> None:
+        if (states, needs) != (self._states, self._needs):
+            self._states, self._needs = states, needs
+            self.refresh()
+
+    def mode(self, mode: Span) -> None:
+        if mode != self._mode:
+            self._mode = mode
+            self.refresh()
+
+    def tick(self, now: float) -> None:
+        super().tick(now)
+        self.refresh(Region(self.size.width - _CLOCK_CELLS, 0, _CLOCK_CELLS, 1))
+
+    def render_line(self, y: int) -> Strip:
+        left: list[ink.Ink] = [Span(" dokoro", "bold accent"), Span(f"  {self._project[:20]}  ", "bold")]
+        if self._needs:
+            left += (Span(f" {needing(self._needs).upper()} ", "bold reverse accent"), "  ")
+        for state in ("live", "crashed", "stale"):
+            if self._states[state] or state == "live":
+                left += (ink.state(state, self._states[state]), "  ")
+        badge = Span(" read-only " * self._read_only, "reverse muted")
+        right = (badge, " ", self._mode, ink.muted(f" {ink.clock(self.now)} "))
+        return self.pen("side").spread(tuple(left), right, self.size.width)
+
+
+class Hints(Drawn):
+    """Keys that a click presses. Those that do not fit are left out, from the middle."""
+
+    def __init__(self, hints: Sequence[Hint] = (), *, strong: int = 0) -> None:
+        super().__init__()
+        self._hints = hints
+        self._strong = strong
+
+    def update(self, hints: Sequence[Hint], *, strong: int) -> None:
+        if (hints, strong) != (self._hints, self._strong):
+            self._hints, self._strong = hints, strong
+            self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        return self.pen("side").fit(tuple(span for _, spans in self._fitting() for span in spans), self.size.width)
+
+    async def on_click(self, event: events.Click) -> None:
+        x = event.x
+        for key, spans in self._fitting():
+            if (x := x - sum(len(span.text) for span in spans)) < 0:
+                self.app.simulate_key(key)
+                return
+
+    def _fitting(self) -> list[tuple[str, tuple[Span, Span]]]:
+        drawn = [
+            (key, (Span(f" {shown} ", "bold accent" if i < self._strong else "bold"), ink.muted(f"{name} ")))
+            for i, (key, shown, name) in enumerate(self._hints)
+        ]
+        while len(drawn) > 2 and sum(len(span.text) for _, spans in drawn for span in spans) > self.size.width:
+            del drawn[-3]
+        return drawn

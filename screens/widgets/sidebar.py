@@ -1,0 +1,61 @@
+"""The views, each with its key and its live count."""
+
+from dataclasses import dataclass
+
+from textual import events
+from textual.message import Message
+from textual.strip import Strip
+
+from dokoro.screens import ink
+from dokoro.screens.categories import GROUPS, OVERVIEW, VIEWS, View
+from dokoro.screens.ink import Span
+from dokoro.screens.widgets.pane import Drawn
+
+_LINES = [view for group in GROUPS for view in (None, *group)][1:]
+
+
+class Sidebar(Drawn, can_focus=True):
+    @dataclass
+    class Chosen(Message):
+        view: View
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._view = OVERVIEW
+        self._counts: dict[str, int | None] = {}
+
+    def select(self, view: View) -> None:
+        self._view = view
+        self.refresh()
+
+    def count(self, counts: dict[str, int | None]) -> None:
+        if counts != self._counts:
+            self._counts = counts
+            self.refresh()
+
+    def move(self, lines: int) -> None:
+        views = list(VIEWS.values())
+        index = views.index(self._view) if self._view in views else 0
+        self._view = views[max(0, min(index + lines, len(views) - 1))]
+        self.post_message(self.Chosen(self._view))
+
+    def render_line(self, y: int) -> Strip:
+        if (view := self._at(y)) is None:
+            return self.pen("side").fit("", self.size.width)
+        here, count = view is self._view, self._counts.get(view.id, 0)
+        if count is None:
+            figure = Span("!", "bold bad")
+        else:
+            tone = "faint" if not count else "bold accent" if view is OVERVIEW else "muted"
+            figure = Span(f"{count:,}" if count < 10_000 else f"{count // 1000}k", tone)
+        mark = Span(("▸" if self.has_focus else "▎") if here else " ", "accent")
+        name = (mark, ink.muted(f"{view.key} "), Span(view.title, "bold" if here else ""))
+        return self.pen("cursor" if here else "side").spread(name, (figure, " "), self.size.width)
+
+    def on_click(self, event: events.Click) -> None:
+        if view := self._at(event.y):
+            self.post_message(self.Chosen(view))
+
+    def _at(self, y: int) -> View | None:
+        index = y - (self.size.height > len(_LINES))
+        return _LINES[index] if 0 <= index < len(_LINES) else None

@@ -1,0 +1,29 @@
+"""The store's dated files: daily sessions, weekly retrospectives and their archive."""
+
+from typing import NamedTuple
+
+from dokoro.server.memory import archive
+from dokoro.server.memory.plans import shelf
+from dokoro.server.memory.store.transactions import Reading
+
+
+class File(NamedTuple):
+    folder: str
+    name: str
+
+    @property
+    def path(self) -> str:
+        return f"{self.folder}/{self.name}" if self.folder else self.name
+
+
+def newest(db: Reading, folder: str) -> list[File]:
+    """The folder's Markdown files. Their names start with a date, so the last name is the newest."""
+    return [File(folder, name) for name in reversed(db.files.names(folder, ".md"))]
+
+
+def archived(db: Reading) -> list[File]:
+    """Archived daily files and plans, the last name first."""
+    weeks = (f"{archive.ARCHIVED_DAILY}/{week}" for week in db.files.names(archive.ARCHIVED_DAILY))
+    files = [file for week in weeks for file in newest(db, week)]
+    files += (File(f"{shelf.ARCHIVE}/{month}", name) for month, name in shelf.archived_files(db))
+    return sorted(files, key=lambda file: file.name.casefold(), reverse=True)

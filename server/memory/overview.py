@@ -1,0 +1,125 @@
+"""One look at the whole store, and what in it needs the human."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from dokoro.models.questions import Question
+from dokoro.server.memory import events, handoffs, presence, questions, servers, sweep, times
+from dokoro.server.memory.claims import listing
+from dokoro.server.memory.dream import runs
+from dokoro.server.memory.errors import Damaged
+from dokoro.server.memory.plans import shelf
+from dokoro.server.memory.store.location import DATABASE
+from dokoro.server.memory.store.transactions import Reading
+
+T = TypeVar("T")
+
+Kind = Literal["crashed", "stale", "question", "blocked", "handoff", "dream", "damaged"]
+
+_MOST = 1000
+_ACTIVITY_SECONDS = 180
+
+
+class Need(NamedTuple):
+    kind: Kind
+    #: A claim, a question, a plan's entry, a handoff, a dream run or a `Damaged`.
+    record: Any
+    since: float | None
+
+
+class Glance:
+    """Reads each part at most once, however many lists and counts are made of it."""
+
+    def __init__(self, db: Reading) -> None:
+        self.db = db
+
+    @cached_property
+    def claims(self) -> list[listing.Claim]:
+        return listing.open_claims(self.db)
+
+    @cached_property
+    def waiters(self) -> dict[str, list[str]]:
+        return listing.waiters(self.db)
+
+    @cached_property
+    def agents(self) -> list[presence.Agent]:
+        return presence.agents(self.db)
+
+    @cached_property
+    def at_work(self) -> list[presence.Agent]:
+        """The agents that were heard in the last hour, or still hold a claim."""
+        since = self.db.now - 3600
+        return [agent for agent in self.agents if agent.last_heartbeat > since or self.held_by(agent.id)]
+
+    def held_by(self, agent_id: str) -> list[listing.Claim]:
+        return self._held.get(agent_id.casefold(), [])
+
+    @cached_property
+    def _held(self) -> dict[str, list[listing.Claim]]:
+        held: dict[str, list[listing.Claim]] = {}
+        for claim in self.claims:
+            held.setdefault(claim.agent_id.casefold(), []).append(claim)
+        return held
+
+    @cached_property
+    def activity(self) -> dict[str, list[int]]:
+        """Each agent's events over the last half hour."""
+        return events.activity(self.db, buckets=10, seconds=_ACTIVITY_SECONDS)
+
+    @cached_property
+    def plans(self) -> list[shelf.Entry]:
+        return shelf.entries(self.db)
+
+    @cached_property
+    def open_questions(self) -> list[Question]:
+        return [question for question in questions.load(self.db) if question.is_open]
+
+    @cached_property
+    def needs(self) -> list[Need]:
+        """Most urgent first. Within a kind, what has waited longest."""
+        damaged: list[Damaged] = []
+
+        def readable(read: Callable[[], Sequence[T]]) -> Sequence[T]:
+            try:
+                return read()
+            except Damaged as error:
+                if error.path == DATABASE:
+                    raise
+                damaged.append(error)
+                return ()
+
+        asked = readable(lambda: self.open_questions)
+        plans = readable(lambda: self.plans)
+        readable(lambda: [sweep.status(self.db)])
+        damaged += (Damaged(entry.path, entry.damage) for entry in plans if entry.damage)
+        groups = (
+            (Need("question", one, questions.asked_at(one)) for one in asked if one.priority == "blocker"),
+            (Need("blocked", one, shelf.changed_at(self.db, one)) for one in plans if is_blocked(one)),
+            (
+                Need("handoff", one, times.stored(one.created_at))
+                for one in handoffs.inbox(self.db, limit=_MOST)
+            ),
+            (Need("dream", one, one.created_at) for one in runs.latest(self.db, _MOST, "staged")),
+            (Need("damaged", one, None) for one in damaged),
+        )
+        oldest_first = (sorted(group, key=lambda need: need.since or 0) for group in groups)
+        return [*self._holders_gone(), *(need for group in oldest_first for need in group)]
+
+    def _holders_gone(self) -> Iterator[Need]:
+        ranked = sorted(self.claims, key=lambda one: (one.key not in self.waiters, one.holder != "crashed"))
+        for claim in ranked:
+            if claim.holder == "crashed" or claim.holder == "stale":
+                yield Need(claim.holder, claim, claim.holder_heard)
+
+
+def is_blocked(entry: shelf.Entry) -> bool:
+    """Whether a plan that is still being worked on has a blocker."""
+    plan = entry.plan
+    return bool(plan and not entry.archived and plan.status in ("draft", "active") and plan.blocked)
+
+
+def liveness(db: Reading) -> object:
+    """A cheap value that changes when time alone, or a crash, changes what a glance shows."""
+    spans = int(db.now) // _ACTIVITY_SECONDS
+    return listing.count_expired(db), presence.count_live(db), servers.crashed_agents(db), spans
