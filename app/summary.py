@@ -69,5 +69,7 @@ def _items(look: Look, category: Category[Any]) -> list[dict[str, Any]]:
         shown: dict[str, Any] = {"id": category.key(record), "label": item.label}
         shown |= {"sublabel": item.sublabel} if item.sublabel else {}
         shown |= {"kind": item.kind or category.kind} | ({"archived": True} if item.archived else {})
-        items.append(shown | {name: v for name, v in category.fields(look, record).items() if name not in shown})
+        items.append(
+            shown | {name: v for name, v in category.fields(look, record).items() if name not in shown}
+        )
     return items

@@ -92,7 +92,9 @@ class Board(Vertical):
 
     def travel(self, step: int) -> None:
         with suppress(Refused):
-            self.as_of = lane.look_now(self._store, lambda look: self.view.category.travel(look, step), self.scope)
+            self.as_of = lane.look_now(
+                self._store, lambda look: self.view.category.travel(look, step), self.scope
+            )
             self.rows_lane.poke()
 
     def on_row_list_moved(self) -> None:

@@ -27,7 +27,9 @@ class Pen(NamedTuple):
 
     def line(self, line: Line) -> Strip:
         return Strip(
-            Segment(printable(span.text[:_LONGEST]).translate(_BLANKS), self.palette.style(span.tone, self.ground))
+            Segment(
+                printable(span.text[:_LONGEST]).translate(_BLANKS), self.palette.style(span.tone, self.ground)
+            )
             for span in ink.spans(line, self.now)
         )
 
@@ -41,14 +43,18 @@ class Pen(NamedTuple):
 
     def lit(self, strip: Strip) -> Strip:
         """The strip on this pen's ground."""
-        return Strip(Segment.apply_style(strip, post_style=self.palette.style("", self.ground).background_style))
+        return Strip(
+            Segment.apply_style(strip, post_style=self.palette.style("", self.ground).background_style)
+        )
 
     def spread(self, left: Line, right: Line, width: int) -> Strip:
         """Two lines at the two ends. The left one gives way."""
         end = self.line(right)
         return Strip.join([self.fit(left, max(width - end.cell_length, 0)), end]).crop(0, width)
 
-    def row(self, mark: Span, cells: Sequence[Line], columns: Sequence[Column], widths: Sequence[int]) -> Strip:
+    def row(
+        self, mark: Span, cells: Sequence[Line], columns: Sequence[Column], widths: Sequence[int]
+    ) -> Strip:
         strips = [self.fit(mark, GUTTER)]
         for cell, column, width in zip(cells, columns, widths, strict=True):
             if width:
@@ -57,7 +63,9 @@ class Pen(NamedTuple):
 
     def widths(self, columns: Sequence[Column], rows: Sequence[Sequence[Line]], room: int) -> list[int]:
         """Each column's width, 0 for one that is empty or must give way."""
-        needed = [max((self.line(row[i]).cell_length for row in rows), default=0) for i in range(len(columns))]
+        needed = [
+            max((self.line(row[i]).cell_length for row in rows), default=0) for i in range(len(columns))
+        ]
         fixed = [min(need, column.width) for need, column in zip(needed, columns, strict=True)]
         shown = [i for i, need in enumerate(needed) if need]
         while True:

@@ -12,13 +12,11 @@ from textual.screen import ModalScreen, Screen
 from textual.widgets import Static
 
 from dokoro.screens import lane
-from dokoro.screens.categories.base import Action, Done, Prompt
+from dokoro.screens.categories.base import Action, Prompt
 from dokoro.screens.widgets.bars import Hints
-from dokoro.server.memory import human
 from dokoro.server.memory.errors import Refused
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.text import one_line
-
 
 
 class Confirm(ModalScreen[bool]):

@@ -15,7 +15,9 @@ from dokoro.screens.widgets.detail import Detail
 
 
 class Help(ModalScreen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,question_mark,enter", "dismiss", priority=True)]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape,q,question_mark,enter", "dismiss", priority=True)
+    ]
 
     def __init__(self, *, read_only: bool) -> None:
         super().__init__()

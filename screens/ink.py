@@ -74,7 +74,11 @@ def parts(line: Line) -> tuple[Ink, ...]:
 
 def spans(line: Line, now: float) -> list[Span]:
     return [
-        Span(ink) if isinstance(ink, str) else Span(ink.spell(now), ink.tone) if isinstance(ink, Tick) else ink
+        Span(ink)
+        if isinstance(ink, str)
+        else Span(ink.spell(now), ink.tone)
+        if isinstance(ink, Tick)
+        else ink
         for ink in parts(line)
     ]
 

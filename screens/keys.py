@@ -42,7 +42,10 @@ _GATED = sorted({UNDO, *(action.key for category in _CATEGORIES for action in ca
 BINDINGS = [
     *(Binding(key, f"gated('{key}')", priority=True) for key in _GATED),
     *(Binding(keys, action, priority=True) for keys, action, _, _ in _LOOKING),
-    *(Binding(_NAMES.get(view.key, view.key), f"view('{view.id}')", priority=True) for view in VIEWS.values()),
+    *(
+        Binding(_NAMES.get(view.key, view.key), f"view('{view.id}')", priority=True)
+        for view in VIEWS.values()
+    ),
 ]
 TAKEN = {key for keys, *_ in _LOOKING for key in keys.split(",")}
 

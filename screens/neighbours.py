@@ -53,16 +53,23 @@ def picture(near: Neighbourhood, chosen: Fact | None, width: int) -> Iterator[Pa
 
     def edge(corners: str, joint: str) -> Para:
         at = spine - left - 1
-        return Para(Span(f"{corners[0]}{'─' * at}{joint}{'─' * (size - at - 1)}{corners[1]}", "blue"), " " * left)
+        return Para(
+            Span(f"{corners[0]}{'─' * at}{joint}{'─' * (size - at - 1)}{corners[1]}", "blue"), " " * left
+        )
 
     yield edge("╭╮", "▼" if inward else "─")
-    yield Para((Span("│ ", "blue"), Span(name, "bold"), Span(" │", "blue"), ink.muted(f" {kind}" * bool(kind))), " " * left)
+    yield Para(
+        (Span("│ ", "blue"), Span(name, "bold"), Span(" │", "blue"), ink.muted(f" {kind}" * bool(kind))),
+        " " * left,
+    )
     yield edge("╰╯", "┬" if outward else "─")
 
     for number, fact in enumerate(outward[:_A_SIDE], 1):
         other, relation, fill = _fitted(fact.object.name, fact, outward[:_A_SIDE], width - spine - 6)
         joint, wire = "╰─ " if number == len(outward) else "├─ ", ink.muted(f" {'─' * fill}▶ ")
-        yield Para((ink.muted(joint), toned(relation, fact, "violet"), wire, toned(other, fact, "")), " " * spine)
+        yield Para(
+            (ink.muted(joint), toned(relation, fact, "violet"), wire, toned(other, fact, "")), " " * spine
+        )
     if len(outward) > _A_SIDE:
         yield _more(len(outward) - _A_SIDE, spine)
 

@@ -71,14 +71,18 @@ def page(look: Look, ask: Ask, cursor: str | None = None) -> Page:
         return Page(message=str(error), damaged=True)
     if text or ask.order:
         records = _arranged(look, category, records, text, ask.order)
-    reached = next((i for i, record in enumerate(records) if category.key(record) == cursor), 0) if cursor else 0
+    reached = (
+        next((i for i, record in enumerate(records) if category.key(record) == cursor), 0) if cursor else 0
+    )
     shown = records[: max(ask.limit, reached + PAGE // 2)]
     rows = [Row(category.key(record), record, category.cells(look, record)) for record in shown]
     message = "" if rows else f"Nothing matches {ask.filter}." if ask.filter else category.when_empty(look)
     return Page(rows, len(records) if text or ask.order else total, total, message, remarks=look.remarks)
 
 
-def _arranged(look: Look, category: Category[Any], records: Sequence[Any], text: str, order: int) -> list[Any]:
+def _arranged(
+    look: Look, category: Category[Any], records: Sequence[Any], text: str, order: int
+) -> list[Any]:
     pairs = [(category.item(look, record), record) for record in records]
     if ORDERS[order] == "reversed":
         pairs.reverse()

@@ -43,7 +43,9 @@ def run(args: Namespace) -> int:
     view = VIEWS.get(args.category.strip().lower()) if args.category else None
     if args.category and view is None:
         raise Invalid(f"unknown category: {args.category}. Choose from {', '.join(VIEWS)}.")
-    piped = args.json or args.fail_on or not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
+    piped = (
+        args.json or args.fail_on or not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
+    )
     with _opened(args, live=not piped) as store:
         return _print(store, view, args) if piped else _supervise(store, view, args)
 
@@ -92,7 +94,9 @@ def _supervise(store: "Store", view: "View | None", args: Namespace) -> int:
     with suppress(Damaged):
         theme = args.theme or THEME.get(store.root)
     pale = os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
-    app = Dashboard(store, view or OVERVIEW, dark=not pale if theme == "auto" else theme == "dark", bell=args.bell)
+    app = Dashboard(
+        store, view or OVERVIEW, dark=not pale if theme == "auto" else theme == "dark", bell=args.bell
+    )
     app.run()
     return app.return_code or 0
 

@@ -19,7 +19,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("-f", "--follow", action="store_true", help="keep printing new events")
     parser.add_argument("--agent", metavar="A", help="only what this agent did, or what was done to it")
     parser.add_argument("--path-prefix", metavar="P", help="only claims on paths that start like this")
-    parser.add_argument("-n", "--limit", metavar="N", type=int, default=100, help="how many past events (100)")
+    parser.add_argument(
+        "-n", "--limit", metavar="N", type=int, default=100, help="how many past events (100)"
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
 
 

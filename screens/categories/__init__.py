@@ -2,7 +2,21 @@
 
 from typing import Any, NamedTuple
 
-from dokoro.screens.categories import activity, agents, blocks, claims, dreams, entities, feedback, files, handoffs, memories, needs, plans, questions
+from dokoro.screens.categories import (
+    activity,
+    agents,
+    blocks,
+    claims,
+    dreams,
+    entities,
+    feedback,
+    files,
+    handoffs,
+    memories,
+    needs,
+    plans,
+    questions,
+)
 from dokoro.screens.categories.base import Category
 
 

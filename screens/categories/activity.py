@@ -20,7 +20,13 @@ MARKS = {
     "question.asked": ("?", "accent"),
     "plan.ticked": ("✓", "good"),
 }
-_VIEWS = {"claim": "claims", "plan": "plans", "question": "questions", "handoff": "handoffs", "block": "blocks"}
+_VIEWS = {
+    "claim": "claims",
+    "plan": "plans",
+    "question": "questions",
+    "handoff": "handoffs",
+    "block": "blocks",
+}
 
 
 def _when(event: Event, now: float) -> Span:

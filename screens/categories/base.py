@@ -70,7 +70,9 @@ class Done(NamedTuple):
     undo: Prompt | None = None
 
 
-def writes(change: Callable[[Writing], object], message: str, undo: Prompt | None = None) -> Callable[[Store], Done]:
+def writes(
+    change: Callable[[Writing], object], message: str, undo: Prompt | None = None
+) -> Callable[[Store], Done]:
     """A prompt's `write`, for a change that is one transaction."""
 
     def write(store: Store) -> Done:

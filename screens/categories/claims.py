@@ -5,12 +5,11 @@ from typing import Any
 
 from dokoro.screens import ink
 from dokoro.screens.categories import activity
-from dokoro.screens.categories.base import Action, Category, Column, Done, Item, Look, Prompt, writes
+from dokoro.screens.categories.base import Action, Category, Column, Item, Look, Prompt, writes
 from dokoro.screens.ink import GAP, Block, Line, Para, Section, Span, Tick
 from dokoro.server.memory import events, times
-from dokoro.server.memory.claims import listing, releasing
+from dokoro.server.memory.claims import releasing
 from dokoro.server.memory.claims.listing import Claim
-from dokoro.server.memory.store.transactions import Reading, Writing
 
 _HISTORY = 30
 
@@ -76,7 +75,10 @@ class Claims(Category[Claim]):
             ("branch", record.branch),
         )
         if record.abandoned:
-            yield from (GAP, Para(Span(f"{releasing.why_abandoned(record)}: you may release this.", "accent")))
+            yield from (
+                GAP,
+                Para(Span(f"{releasing.why_abandoned(record)}: you may release this.", "accent")),
+            )
         if past := events.recent(look.db, _HISTORY, path=record.path):
             yield Section("History")
             yield from activity.history(past, look.now)

@@ -39,7 +39,12 @@ class Pages(Category[Page]):
         return Item(record.title, f"{record.kind} · {record.confidence}")
 
     def fields(self, look: Look, record: Page) -> dict[str, Any]:
-        return {"name": record.name, "path": record.path, "confidence": record.confidence, "links": record.links}
+        return {
+            "name": record.name,
+            "path": record.path,
+            "confidence": record.confidence,
+            "links": record.links,
+        }
 
     def cells(self, look: Look, record: Page) -> tuple[Line, ...]:
         state = Span("damaged", "bad") if record.damage else _state(record.confidence)
@@ -74,12 +79,19 @@ def _review(verb: str, _look: Look, run: Run) -> Prompt:
         return Done(f"{run.id} is {done}.")
 
     warning = run.staged_because if verb == "approve" else None
-    return Prompt(f"{verb.capitalize()} {run.id}?", write, f"By {run.agent_id}: {run.summary}.", warning or "")
+    return Prompt(
+        f"{verb.capitalize()} {run.id}?", write, f"By {run.agent_id}: {run.summary}.", warning or ""
+    )
 
 
 class Runs(Category[Run]):
     id, label, kind = "dreams", "Dreams", "run"
-    columns = (Column("Status", 11), Column("Change"), Column("By", 14, spare=1), Column("Age", 4, right=True))
+    columns = (
+        Column("Status", 11),
+        Column("Change"),
+        Column("By", 14, spare=1),
+        Column("Age", 4, right=True),
+    )
     empty = Pages.empty
     actions = tuple(
         Action(key, verb, partial(_review, verb))
@@ -109,7 +121,9 @@ class Runs(Category[Run]):
         return {"staged": self.actions[:2], "applied": self.actions[2:]}.get(record.status, ())
 
     def detail(self, look: Look, record: Run) -> Iterator[Block]:
-        yield Para((Span(f"{record.id}  ", "bold"), _state(record.status), " by ", ink.agent(record.agent_id)))
+        yield Para(
+            (Span(f"{record.id}  ", "bold"), _state(record.status), " by ", ink.agent(record.agent_id))
+        )
         if record.staged_because:
             yield Para(Span(record.staged_because, "warn"))
         for change in runs.changes(look.db, record.id):

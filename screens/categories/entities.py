@@ -21,7 +21,9 @@ _WINDOW_CELLS = 14
 
 def _anchor(look: Look) -> Entity | None:
     with suppress(NotFound):
-        return listing.get(look.db, int(look.scope.anchor.removeprefix(_PREFIX))) if look.scope.anchor else None
+        return (
+            listing.get(look.db, int(look.scope.anchor.removeprefix(_PREFIX))) if look.scope.anchor else None
+        )
     return None
 
 
@@ -133,12 +135,18 @@ class Facts(Category[Edge]):
 
     def cells(self, look: Look, record: Edge) -> tuple[Line, ...]:
         fact, moment = record.fact, look.scope.as_of
-        moment = max(look.now, fact.valid_from if fact.valid_from < look.now + 1 else 0) if moment is None else moment
+        moment = (
+            max(look.now, fact.valid_from if fact.valid_from < look.now + 1 else 0)
+            if moment is None
+            else moment
+        )
         ended = fact.valid_to is not None and fact.valid_to <= moment
         state = "closed" if ended else "later" if fact.valid_from > moment else "holds"
         tone, dim = ("good", "") if state == "holds" else ("muted", "muted")
         name, relation = Span(record.other.name, dim), Span(fact.relation, dim or "violet")
-        arrow = (relation, ink.muted(" → "), name) if record.outward else (ink.muted("← "), name, " ", relation)
+        arrow = (
+            (relation, ink.muted(" → "), name) if record.outward else (ink.muted("← "), name, " ", relation)
+        )
         span = max(look.now - record.start, 1)
         first = min(int((fact.valid_from - record.start) / span * _WINDOW_CELLS), _WINDOW_CELLS - 1)
         last = min(round(((fact.valid_to or look.now) - record.start) / span * _WINDOW_CELLS), _WINDOW_CELLS)

@@ -65,7 +65,10 @@ class Routing(Category[Track]):
         return record.tool_name, ink.agent(record.agent_id), _trust(record, 8), _trend(record), *numbers
 
     def detail(self, look: Look, record: Track) -> Iterator[Block]:
-        yield from (Para((Span(record.tool_name, "bold"), ink.muted(" for "), ink.agent(record.agent_id))), GAP)
+        yield from (
+            Para((Span(record.tool_name, "bold"), ink.muted(" for "), ink.agent(record.agent_id))),
+            GAP,
+        )
         yield from ink.facts(
             ("trust", _trust(record, 20)),
             ("lately", (f"{record.decayed_rate:.0%} succeed ", _trend(record))),
@@ -78,7 +81,9 @@ class Routing(Category[Track]):
         )
         few = "" if record.confident else " There are too few calls to be confident."
         yield from (GAP, Para(ink.muted(f"Trust is the Wilson lower bound; recent calls weigh more.{few}")))
-        failures = routing.recent_failures(look.db, _FAILURES, agent_id=record.agent_id, tool_name=record.tool_name)
+        failures = routing.recent_failures(
+            look.db, _FAILURES, agent_id=record.agent_id, tool_name=record.tool_name
+        )
         if failures:
             yield Section("Recent failures")
             for one in failures:

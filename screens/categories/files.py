@@ -131,7 +131,9 @@ class Archive(Files):
         return Item(record.name, sublabel, archived=True, kind="plan" if is_plan else "file")
 
     def cells(self, look: Look, record: File) -> tuple[Line, ...]:
-        return Span("plan", "violet") if _is_plan(record) else ink.muted("daily"), *super().cells(look, record)
+        return Span("plan", "violet") if _is_plan(record) else ink.muted("daily"), *super().cells(
+            look, record
+        )
 
     def detail(self, look: Look, record: File) -> Iterator[Block]:
         plan = look.db.files.cached(record.path, Plan.from_json) if _is_plan(record) else None
@@ -158,7 +160,9 @@ class Sweep(Category[dict[str, Any]]):
         return Item(self.key(record), f"last run {record.get('last_run')} · {_moved(record)}{failed}")
 
     def fields(self, look: Look, record: dict[str, Any]) -> dict[str, Any]:
-        return {name: record.get(name) for name in ("last_run", "moved_daily", "archived_plans", "last_error")}
+        return {
+            name: record.get(name) for name in ("last_run", "moved_daily", "archived_plans", "last_error")
+        }
 
     def cells(self, look: Look, record: dict[str, Any]) -> tuple[Line, ...]:
         failed = Span(" · errors" if record.get("last_error") else "", "bad")

@@ -5,11 +5,10 @@ from dataclasses import asdict
 from typing import Any
 
 from dokoro.screens import ink
-from dokoro.screens.categories.base import Action, Category, Column, Done, Item, Look, Prompt, writes
+from dokoro.screens.categories.base import Action, Category, Column, Item, Look, Prompt, writes
 from dokoro.screens.ink import GAP, Block, Line, Para, Section, Span
 from dokoro.server.memory import handoffs, presence, times
 from dokoro.server.memory.handoffs import Handoff
-from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import one_line
 
 
@@ -57,7 +56,11 @@ class Handoffs(Category[Handoff]):
         return () if record.status == "open" else self.actions
 
     def detail(self, look: Look, record: Handoff) -> Iterator[Block]:
-        yield from (Para((Span(f"Handoff #{record.id}  ", "bold"), *route(record))), GAP, Para(record.summary))
+        yield from (
+            Para((Span(f"Handoff #{record.id}  ", "bold"), *route(record))),
+            GAP,
+            Para(record.summary),
+        )
         yield from [GAP] * bool(record.open_items)
         yield from (Para(item, ink.muted("○ ")) for item in record.open_items)
         taker = record.claimed_by

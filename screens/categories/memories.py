@@ -171,7 +171,11 @@ class AgentNotes(Category[Notes]):
 
     def cells(self, look: Look, record: Notes) -> tuple[Line, ...]:
         used = ink.bar(min(len(record.text) / notes.LIMIT, 1), 10, "warn" if record.warning else "blue")
-        return ink.agent(record.agent), str(len(record.lines)), Span("damaged", "bad") if record.damage else used
+        return (
+            ink.agent(record.agent),
+            str(len(record.lines)),
+            Span("damaged", "bad") if record.damage else used,
+        )
 
     def detail(self, look: Look, record: Notes) -> Iterator[Block]:
         yield from (ink.title(record.path), GAP)

@@ -6,14 +6,13 @@ from typing import Any
 from dokoro.models.plans import Plan
 from dokoro.screens import ink
 from dokoro.screens.categories.archiving import archives
-from dokoro.screens.categories.base import Action, Category, Column, Done, Item, Look, Prompt, writes
+from dokoro.screens.categories.base import Action, Category, Column, Item, Look, Prompt, writes
 from dokoro.screens.ink import GAP, Block, Line, Para, Section, Span
 from dokoro.server.memory import archive, times
 from dokoro.server.memory.errors import Refused
 from dokoro.server.memory.overview import is_blocked
 from dokoro.server.memory.plans import editing, shelf
 from dokoro.server.memory.plans.shelf import Entry
-from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import one_line, plural
 
 _TONES = {

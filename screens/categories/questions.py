@@ -7,10 +7,9 @@ from typing import Any
 
 from dokoro.models.questions import Question
 from dokoro.screens import ink
-from dokoro.screens.categories.base import Action, Category, Column, Done, Item, Look, Prompt, writes
+from dokoro.screens.categories.base import Action, Category, Column, Item, Look, Prompt, writes
 from dokoro.screens.ink import GAP, Block, Line, Para, Section, Span
 from dokoro.server.memory import questions, times
-from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import one_line
 
 _KEYS = string.ascii_lowercase[: questions.MAX_OPTIONS]
@@ -35,12 +34,19 @@ def _label(text: str) -> str:
 
 
 def _standing(question: Question) -> Span:
-    return Span(question.priority, _TONES[question.priority]) if question.is_open else Span("answered", "good")
+    return (
+        Span(question.priority, _TONES[question.priority]) if question.is_open else Span("answered", "good")
+    )
 
 
 class Questions(Category[Question]):
     id, label, kind = "questions", "Questions", "question"
-    columns = (Column("State", 8), Column("Question"), Column("By", 14, spare=1), Column("Age", 4, right=True))
+    columns = (
+        Column("State", 8),
+        Column("Question"),
+        Column("By", 14, spare=1),
+        Column("Age", 4, right=True),
+    )
     empty = "No agent has asked you anything."
     actions = tuple(Action(key, "answer", partial(_answer, index)) for index, key in enumerate(_KEYS))
 

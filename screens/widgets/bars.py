@@ -70,7 +70,9 @@ class Hints(Drawn):
             self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        return self.pen("side").fit(tuple(span for _, spans in self._fitting() for span in spans), self.size.width)
+        return self.pen("side").fit(
+            tuple(span for _, spans in self._fitting() for span in spans), self.size.width
+        )
 
     async def on_click(self, event: events.Click) -> None:
         x = event.x
@@ -84,6 +86,8 @@ class Hints(Drawn):
             (key, (Span(f" {shown} ", "bold accent" if i < self._strong else "bold"), ink.muted(f"{name} ")))
             for i, (key, shown, name) in enumerate(self._hints)
         ]
-        while len(drawn) > 2 and sum(len(span.text) for _, spans in drawn for span in spans) > self.size.width:
+        while (
+            len(drawn) > 2 and sum(len(span.text) for _, spans in drawn for span in spans) > self.size.width
+        ):
             del drawn[-3]
         return drawn

@@ -93,7 +93,9 @@ class RowList(Pane):
             row, here = self.page.rows[index], index == self._index and (self.has_focus or self.headed)
             lit = self.is_flashing(row.key)
             mark = Span("▸", "accent" if self.has_focus else "muted") if here else Span("•" * lit, "warn")
-            pen = self.pen("flash" if lit else "ground" if not here else "cursor" if self.has_focus else "rest")
+            pen = self.pen(
+                "flash" if lit else "ground" if not here else "cursor" if self.has_focus else "rest"
+            )
             strip = pen.row(mark, row.cells, columns, self._widths)
         else:
             strip = Strip([])
@@ -141,7 +143,9 @@ class RowList(Pane):
 
     def _message_line(self, y: int, width: int) -> Strip:
         pen = self.pen()
-        lines = Text(printable(self.page.message)).wrap(prose.console(pen.palette), max(width - 2 * GUTTER, 2))
+        lines = Text(printable(self.page.message)).wrap(
+            prose.console(pen.palette), max(width - 2 * GUTTER, 2)
+        )
         y -= self.size.height > len(lines) + 1
         tone = "bad" if self.page.damaged else "good" if self.page.message.startswith("✓") else "muted"
         return pen.fit((" " * GUTTER, Span(lines[y].plain if 0 <= y < len(lines) else "", tone)), width)

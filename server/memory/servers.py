@@ -95,11 +95,16 @@ def leave(store: Path, server_id: str) -> None:
             path.unlink()
 
 
+def let_go(server_id: str) -> None:
+    """Free the lock and leave its file, as a process does that dies."""
+    if handle := _held.pop(server_id, None):
+        handle.close()
+
+
 def _hold(store: Path, server_id: str) -> None:
     if server_id in _held and os.path.exists(_held[server_id].name):
         return
-    if stale := _held.pop(server_id, None):
-        stale.close()
+    let_go(server_id)
     if handle := locks.acquire(_lock_path(store, server_id)):
         _held[server_id] = handle
 

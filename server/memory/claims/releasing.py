@@ -10,7 +10,7 @@ from dokoro.server.memory import news, presence, servers, times
 from dokoro.server.memory.actor import same_agent
 from dokoro.server.memory.claims import listing, overlap, paths
 from dokoro.server.memory.claims.listing import Claim
-from dokoro.server.memory.errors import Changed, Refused
+from dokoro.server.memory.errors import Changed, NotFound, Refused
 from dokoro.server.memory.store.transactions import Writing
 
 Status = Literal["released", "not_held_by_you", "not_found"]
@@ -88,6 +88,22 @@ def release_abandoned(db: Writing, seen: Claim) -> None:
     news.tell(
         db, seen.agent_id, f"The human released your claim on {seen.path}. Claim it again if you need it."
     )
+
+
+def release_named(db: Writing, wanted: Sequence[str]) -> tuple[list[Claim], list[str]]:
+    """The human's release by path. Returns the claims that it ended, and why each other path stays."""
+    held = {claim.key: claim for claim in listing.open_claims(db)}
+    released, refusals = [], []
+    for path in paths.normalise(wanted, db.location):
+        try:
+            if (claim := held.get(paths.key(path))) is None:
+                raise NotFound(f"There is no claim on {path}.")
+            require_abandoned(claim)
+            release_abandoned(db, claim)
+            released.append(claim)
+        except Refused as error:
+            refusals.append(str(error))
+    return released, refusals
 
 
 def _what_changed(seen: Claim, current: Claim | None) -> str:

@@ -17,7 +17,7 @@ from dokoro.server.memory.times import DAY
 
 Mark = Literal["helpful", "not_helpful", "pin", "unpin", "retire", "restore"]
 
-_DONE = {"pin": "pinned", "unpin": "unpinned", "retire": "retired", "restore": "restored"}
+DONE = {"pin": "pinned", "unpin": "unpinned", "retire": "retired", "restore": "restored"}
 _row = recall_marks.c
 _OF = select(recall_marks).where(
     _row.memory_id.in_(bindparam("ids", expanding=True))
@@ -43,11 +43,12 @@ class Marked:
     filed_as: str
 
 
-def of(db: Reading, view: View, memories: Sequence[Memory]) -> list[Marked]:
+def of(db: Reading, view: View | None, memories: Sequence[Memory]) -> list[Marked]:
+    """The `view` finds the marks of files that have moved."""
     keys = {"ids": [one.id for one in memories], "versions": [one.version for one in memories if one.path]}
     rows = {row.memory_id: row for row in db.execute(_OF, keys)}
     for row in list(rows.values()):
-        if row.memory_id not in keys["ids"] and (moved := view.resolve(row.memory_id, row.version)):
+        if view and row.memory_id not in keys["ids"] and (moved := view.resolve(row.memory_id, row.version)):
             rows.setdefault(moved.id, row)
     return [
         Marked(one, Marks(row.pinned, row.retired, row.reinforced_at), row.memory_id)
@@ -63,7 +64,7 @@ def retired_ids(db: Reading) -> tuple[str, ...]:
 
 def require_possible(seen: Marked, mark: Mark) -> None:
     """For a key that would change nothing."""
-    if mark in _DONE and _switched(seen.marks, mark) == seen.marks:
+    if mark in DONE and _switched(seen.marks, mark) == seen.marks:
         raise Refused(f"{seen.memory.id} is {_state(mark)}.")
 
 
@@ -78,13 +79,13 @@ def set_as_seen(db: Writing, seen: Marked, mark: Mark) -> str:
 def apply(db: Writing, target: Marked, mark: Mark, event_id: str | None = None) -> str:
     """Returns what came of it. An event id makes a retry harmless."""
     memory, before = target.memory, _current(db, target)
-    if event_id or mark not in _DONE:
+    if event_id or mark not in DONE:
         event = {"memory_id": memory.id, "version": memory.version, "mark": mark}
         if not _record_once(db, event_id or uuid.uuid4().hex, event):
             return f"Event {event_id} was recorded already; nothing changed."
     after = _switched(before, mark)
-    if mark in _DONE:
-        outcome = f"{_DONE[mark]} {memory.id}"
+    if mark in DONE:
+        outcome = f"{DONE[mark]} {memory.id}"
         if after == before:
             return f"{memory.id} is {_state(mark)}; nothing changed."
     else:
@@ -126,4 +127,4 @@ def _switched(marks: Marks, mark: Mark) -> Marks:
 
 
 def _state(mark: Mark) -> str:
-    return {"unpin": "not pinned", "restore": "not retired"}.get(mark, f"{_DONE[mark]} already")
+    return {"unpin": "not pinned", "restore": "not retired"}.get(mark, f"{DONE[mark]} already")

@@ -1,9 +1,12 @@
 """One memory by its id, as it is now."""
 
+from collections.abc import Sequence
+
 from dokoro.server.memory.errors import Changed, NotFound
-from dokoro.server.memory.recall import index, marks
+from dokoro.server.memory.recall import index, marks, sources
 from dokoro.server.memory.recall.marks import Marked
 from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.store.transactions import Reading
 from dokoro.server.memory.text import one_line
 
 
@@ -23,3 +26,10 @@ def read(store: Store, memory_id: str, version: str | None = None) -> Marked:
                 f" Search again, or read version {memory.version}."
             )
         return marks.of(db, view, [memory])[0]
+
+
+def rows(db: Reading, source: str, keys: Sequence[object]) -> list[Marked]:
+    """The memories of these rows, in this order. It needs no index."""
+    table = sources.ROWS[source]
+    found = {row[0]: row for row in db.execute(table.query.where(table.key.in_(keys)))}
+    return marks.of(db, None, [table.build(f"{source}:{key}", found[key]) for key in keys])

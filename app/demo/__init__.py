@@ -1,0 +1,43 @@
+"""`dokoro browse --demo`: simulated agents that work through the real tools, in a temporary store."""
+
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from dokoro.app.demo import story
+from dokoro.app.demo.crew import Crew
+from dokoro.server.memory.store.location import Location
+from dokoro.server.memory.store.store import Store
+
+
+@contextmanager
+def running(*, live: bool, read_only: bool = False) -> Iterator[Store]:
+    """The store after the story so far. If `live`, the agents go on working."""
+    with tempfile.TemporaryDirectory(prefix="dokoro-demo-") as folder:
+        project = Path(folder).resolve() / "shop"
+        project.mkdir()
+        location = Location(project / "dokoro", project, "the demo")
+        stop = threading.Event()
+        with (
+            closing(Crew(location, time.time)) as crew,
+            closing(Store(location, read_only=read_only)) as store,
+        ):
+            story.so_far(crew)
+            worker = threading.Thread(target=_work, args=(crew, stop))
+            if not live:
+                stop.set()
+            worker.start()
+            try:
+                yield store
+            finally:
+                stop.set()
+                worker.join()
+
+
+def _work(crew: Crew, stop: threading.Event) -> None:
+    for pause in story.from_now_on(crew):
+        if stop.wait(pause):
+            return

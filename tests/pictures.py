@@ -1,0 +1,112 @@
+"""Driving the dashboard on the demo's store at a fixed time. Run as a module, it writes the screenshots."""
+
+import asyncio
+import os
+import random
+import sys
+import tempfile
+import time
+from contextlib import asynccontextmanager, closing, contextmanager
+from pathlib import Path
+
+from dokoro.app.demo import story
+from dokoro.app.demo.crew import Crew
+from dokoro.screens.app import Dashboard
+from dokoro.server.memory.store.location import Location
+from dokoro.server.memory.store.store import Store
+
+NOW = 1795012327.0  # 2026-11-18 14:32:07 UTC
+
+
+class Screen:
+    """The dashboard, as a user sees it."""
+
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+        self.supervisor = pilot.app.supervisor
+
+    async def press(self, *keys):
+        for key in keys:
+            self.app.simulate_key(key)
+            await self.settle()
+
+    async def type(self, text):
+        await self.pilot.press(*text)
+        await self.settle()
+
+    async def settle(self):
+        board = self.supervisor.board
+        work = (board.rows_lane, board.detail_lane, self.supervisor.status.lane, self.supervisor.gate)
+        await self.pilot.pause(0)
+        for _ in range(2):
+            while any(one.busy for one in work):
+                await asyncio.sleep(0.002)
+            await self.pilot.pause(0)
+
+    async def until(self, text, *, gone=False):
+        """Wait for the screen to show a text. The deadline only keeps a failure from hanging."""
+        deadline = time.monotonic() + 30
+        while (text in self.text) == gone:
+            assert time.monotonic() < deadline, (
+                f"{text!r} {'stayed' if gone else 'never showed'} in\n{self.text}"
+            )
+            await asyncio.sleep(0.02)
+        await self.settle()
+
+    @property
+    def text(self):
+        strips = self.app.screen._compositor.render_strips()
+        return "\n".join(strip.text.rstrip() for strip in strips)
+
+    def png(self, path):
+        import resvg_py
+
+        svg = self.app.export_screenshot(title="dokoro browse").replace("Fira Code", "DejaVu Sans Mono")
+        Path(path).write_bytes(bytes(resvg_py.svg_to_bytes(svg_string=svg)))
+
+
+@asynccontextmanager
+async def watching(store, size=(160, 45), **options):
+    async with Dashboard(store, **options).run_test(size=size, notifications=True) as pilot:
+        screen = Screen(pilot)
+        await screen.settle()
+        yield screen
+
+
+@contextmanager
+def demo_store(project):
+    """The demo's story, told the same way every time."""
+    location = Location(project / "dokoro", project, "the demo")
+    project.mkdir(exist_ok=True)
+    random.seed(0)
+    with closing(Crew(location, lambda: NOW)) as crew, closing(Store(location, clock=lambda: NOW)) as store:
+        story.so_far(crew)
+        yield store
+
+
+SHOTS = {
+    "overview": [],
+    "release": ["r"],
+    "plans": ["5"],
+    "claims": ["6", "j"],
+    "workspace": ["1"],
+    "feedback": ["9", "shift+tab"],
+    "graph": ["E"],
+    "dream": ["D"],
+}
+
+
+async def shoot(store, folder):
+    for shade in ("dark", "light"):
+        for name, keys in SHOTS.items():
+            async with watching(store, (132, 36), dark=shade == "dark") as screen:
+                await screen.press(*keys)
+                screen.png(folder / f"{name}-{shade}.png")
+
+
+if __name__ == "__main__":
+    os.environ |= {"TZ": "UTC", "DOKORO_AUTO_FEEDBACK": "off", "DOKORO_EMBEDDER": "off"}
+    time.tzset()
+    Path(sys.argv[1]).mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as temporary, demo_store(Path(temporary) / "shop") as opened:
+        asyncio.run(shoot(opened, Path(sys.argv[1])))
