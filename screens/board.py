@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any
 
 from textual.app import ComposeResult
-from textual.containers import Horizontal, Vertical
+from textual.containers import Horizontal, HorizontalGroup, Vertical
 from textual.message import Message
 
 from dokoro.screens import lane, paging
@@ -22,6 +22,8 @@ from dokoro.screens.widgets.rows import RowList
 from dokoro.server.memory.errors import Refused
 from dokoro.server.memory.store.store import Store
 
+PLACES = ("above", "main", "aside", "agents", "plans", "foot")
+
 Request = dict[RowList, tuple[Ask, str | None]]
 
 
@@ -33,7 +35,7 @@ class Board(Vertical):
         super().__init__()
         self.view = OVERVIEW
         self.as_of: float | None = None
-        self.lists = {place: RowList(place) for place in ("above", "main", "below", "aside", "foot")}
+        self.lists = {place: RowList(place) for place in PLACES}
         self.main = self.active = self.lists["main"]
         self.detail = Detail("detail")
         self.rows_lane, self.detail_lane = Lane(self._load_rows), Lane(self._load_detail)
@@ -43,8 +45,9 @@ class Board(Vertical):
 
     def compose(self) -> ComposeResult:
         with Horizontal(id="top"):
-            yield Vertical(*(self.lists[place] for place in ("above", "main", "below")), id="left")
+            yield Vertical(self.lists["above"], self.main, id="left")
             yield Vertical(self.detail, self.lists["aside"], id="right")
+        yield HorizontalGroup(self.lists["agents"], self.lists["plans"], id="band")
         yield self.lists["foot"]
 
     def on_mount(self) -> None:
@@ -121,6 +124,8 @@ class Board(Vertical):
 
     async def _load_rows(self) -> None:
         request, scope = self._request(), self.scope
+        if self._anchor != scope.anchor:
+            self.lists["aside"].start_over()
         self._anchor = scope.anchor
         # The screen's banner names what is wrong with the store, and the rows stay as they were.
         with suppress(Refused):

@@ -16,7 +16,7 @@ GUTTER = 2
 
 _GAP = 2
 _LONGEST = 600  # characters of a cell that any terminal could show
-_LEAST_SHARE = 20
+_LEAST_SHARE = 16
 _BLANKS = str.maketrans("\n\t\u2028\u2029", "    ")
 
 

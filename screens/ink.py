@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from dokoro.server.memory import times
 
-AGENT_TONES = ("blue", "violet", "cyan", "pink", "teal", "amber")
+AGENT_TONES = ("blue", "violet", "cyan", "pink", "teal")
 
 _SPARKS = "▁▂▃▄▅▆▇█"
 _STATES = {

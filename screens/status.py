@@ -118,7 +118,7 @@ class Status(VerticalGroup):
         self._warn(f"The database is gone from {self._store.root}." if gone else "")
         self._sidebar.count(summary.counts)
         self._masthead.update(summary.states, count := len(summary.needs))
-        self.app.title = " · ".join(filter(None, [count and needing(count), self._project, "dokoro"]))
+        self.app.title = " · ".join(filter(None, [needing(count) if count else "", self._project, "dokoro"]))
 
     def _warn(self, trouble: str) -> None:
         if trouble != self._trouble:

@@ -37,8 +37,6 @@ _ALWAYS: list[Hint] = [
 
 class Supervisor(Screen[None], inherit_bindings=False):
     BINDINGS: ClassVar[list[BindingType]] = [*keys.BINDINGS]
-    HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]] | None] = [(0, "-narrow"), (104, "-wide")]
-    VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]] | None] = [(0, "-short"), (30, "-tall")]
     AUTO_FOCUS = "#main"
 
     def __init__(self, store: Store, view: View, *, bell: bool) -> None:

@@ -25,7 +25,6 @@ _COLOURS = {
     "cyan": ("#7dcfff", "#0a6f9e"),
     "pink": ("#ee9fd3", "#ad3385"),
     "teal": ("#62d4bd", "#0b7a6a"),
-    "amber": ("#d5c69a", "#7a6528"),
 }
 
 

@@ -40,6 +40,7 @@ class Screen:
         await self.pilot.pause(0)
         for _ in range(2):
             while any(one.busy for one in work):
+                assert self.app.return_code is None, "the dashboard has ended"
                 await asyncio.sleep(0.002)
             await self.pilot.pause(0)
 
@@ -91,7 +92,7 @@ SHOTS = {
     "claims": ["6", "j"],
     "workspace": ["1"],
     "feedback": ["9", "shift+tab"],
-    "graph": ["E"],
+    "graph": ["E", *"jjjjj", "tab", "j"],
     "dream": ["D"],
 }
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import cycle
 
 from dokoro.app.demo.crew import Agent, Crew
+from dokoro.server.memory import times
 
 SCHEMA = "db/schema.sql"
 
@@ -16,6 +17,7 @@ _CHORES = (
 
 def so_far(crew: Crew) -> None:
     _earlier_sessions(crew)
+    _architecture(crew)
     _track_records(crew)
     _this_morning(crew)
     crew.ago(0)
@@ -67,13 +69,38 @@ def _earlier_sessions(crew: Crew) -> None:
             key_decisions=[decided],
         )
         if days == 16:
-            agent.compress_week()
+            year, week, _ = times.utc(crew.store.now()).isocalendar()
+            agent.compress_week(year=year, weekNumber=week)
     wren.remember(note="Migrations run with `make migrate`, never by hand.")
     heron.remember(note="The login tests need a real Redis; the fake one hides the race.")
     heron.block_write(
         block_key="conventions",
-        content="## Conventions\n\n- Money is in **cents**, as `int`.\n- One migration for each pull request.",
+        content="## Conventions\n\n- Money is in **cents**, as `int`.\n- One migration a pull request.",
     )
+
+
+def _architecture(crew: Crew) -> None:
+    facts = (
+        (60, "Checkout", "calls", "OrderService", None),
+        (52, "OrderService", "stores_in", "Postgres", None),
+        (45, "OrderService", "publishes_to", "LegacyQueue", 16),
+        (30, "Billing", "depends_on", "OrderService", None),
+        (16, "LegacyQueue", "superseded_by", "Kafka", None),
+        (16, "OrderService", "publishes_to", "Kafka", None),
+        (1, "RateLimiter", "protects", "OrderService", None),
+        (1, "OrderService", "caches_in", "Redis", None),
+    )
+    crew.ago(35)
+    for since, subject, relation, target, until in facts:
+        crew.vole.entity_assert(
+            subject=subject,
+            relation=relation,
+            object=target,
+            valid_from=f"{since}d",
+            valid_to=until and f"{until}d",
+            subject_type="service",
+            object_type="service",
+        )
 
 
 def _track_records(crew: Crew) -> None:

@@ -12,6 +12,7 @@ from dokoro.screens.categories import (
     feedback,
     files,
     handoffs,
+    machines,
     memories,
     needs,
     plans,
@@ -24,7 +25,7 @@ class View(NamedTuple):
     key: str
     title: str
     category: Category[Any]
-    #: Further lists, by their place: `above` or `below` the first, `aside` under the detail, or at the `foot`.
+    #: Further lists, each with its place on the board.
     more: tuple[tuple[str, Category[Any]], ...] = ()
 
     @property
@@ -36,7 +37,7 @@ OVERVIEW = View(
     "`",
     "Overview",
     needs.Needs(),
-    (("below", agents.AgentsAtWork()), ("aside", plans.PlansUnderWay()), ("foot", activity.Activity())),
+    (("agents", agents.AgentsAtWork()), ("plans", plans.PlansUnderWay()), ("foot", activity.Activity())),
 )
 STORE = (
     View("1", "Workspace", files.Current()),
@@ -58,6 +59,7 @@ MEMORY = (
     View("N", "Notes", memories.AgentNotes()),
     View("P", "Pages", dreams.Pages()),
     View("D", "Dreams", dreams.Runs()),
+    View("M", "Machines", machines.Machines()),
 )
 SEARCH = View("s", "Search", memories.Hits())
 GROUPS = ((OVERVIEW,), STORE, MEMORY)

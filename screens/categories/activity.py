@@ -30,12 +30,12 @@ _VIEWS = {
 
 
 def _when(event: Event, now: float) -> Span:
-    return ink.muted(ink.clock(event.at, "%H:%M:%S" if now - event.at < DAY / 2 else "%d %b %Hh"))
+    return ink.muted(ink.clock(event.at, "%H:%M:%S" if now - event.at < DAY / 2 else "%d %b"))
 
 
 def _said(event: Event) -> tuple[ink.Ink, ...]:
     mark, tone = MARKS.get(event.kind, ("·", "faint"))
-    message = Span(event.message, "" if tone in ("faint", "good") else tone)
+    message = Span(event.message, tone if mark in "!‼»" else "")
     return Span(f"{mark} ", tone), ink.agent(event.agent_id), " ", message
 
 

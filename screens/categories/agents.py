@@ -21,10 +21,10 @@ class Agents(Category[Agent]):
         Column("State", 9),
         Column("Agent", 18),
         Column("Branch", 14, spare=2),
-        Column("Focus"),
-        Column("Activity", 10, spare=3),
+        Column("Heard", 7, right=True),
         Column("Holds", 9, right=True, spare=1),
-        Column("Heard", 5, right=True),
+        Column("Activity", 10, spare=3),
+        Column("Focus"),
     )
     empty = "No agent has been here yet. `dokoro setup` connects one."
 
@@ -55,10 +55,10 @@ class Agents(Category[Agent]):
             ink.state(record.state),
             name,
             ink.muted(record.branch or os.path.basename(record.worktree or "")),
-            record.focus or ink.muted(record.status),
-            ink.sparkline(look.activity[record.id.casefold()], name.tone),
+            Tick(record.last_heartbeat, "ago"),
             plural(held, "file") if held else "",
-            Tick(record.last_heartbeat),
+            ink.sparkline(look.activity[record.id.casefold()], name.tone),
+            record.focus or ink.muted(record.status),
         )
 
     def detail(self, look: Look, record: Agent) -> Iterator[Block]:

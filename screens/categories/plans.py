@@ -143,7 +143,7 @@ class Plans(Category[Entry]):
     def cells(self, look: Look, record: Entry) -> tuple[Line, ...]:
         standing, plan = _standing(record), record.plan
         name = Span(record.title, "muted" if record.archived else "")
-        return standing, name, ink.agent(plan and plan.author), _progress(plan, standing.tone)
+        return standing, name, ink.agent(plan.author if plan else None), _progress(plan, standing.tone)
 
     def detail(self, look: Look, record: Entry) -> Iterator[Block]:
         return checklist(record.require(), archived=record.archived)
@@ -151,7 +151,7 @@ class Plans(Category[Entry]):
 
 class PlansUnderWay(Plans):
     label = "Plans"
-    columns = (Column("Plan"), Column("Owner", 14, spare=1), Column("Progress", 18), Column("Next", spare=2))
+    columns = (Column("Plan", 24), Column("Owner", 14, spare=1), Column("Progress", 18), Column("Next"))
     empty = "No plan is under way."
 
     def records(self, look: Look, limit: int) -> Sequence[Entry]:
@@ -163,9 +163,9 @@ class PlansUnderWay(Plans):
 
     def cells(self, look: Look, record: Entry) -> tuple[Line, ...]:
         standing, name, owner, progress = super().cells(look, record)
-        item, word = record.require().next_item, _standing(record)
-        flag = () if word.text == "active" else (*ink.parts(standing), " ")
-        return (*flag, *ink.parts(name)), owner, progress, ink.muted(f"→ {item.text}" if item else "")
+        item = record.require().next_item
+        lead = ink.muted("→") if _standing(record).text == "active" else standing
+        return name, owner, progress, (*ink.parts(lead), ink.muted(f" {item.text}" if item else ""))
 
     def link(self, record: Entry) -> tuple[str, str]:
         return Plans.id, record.id

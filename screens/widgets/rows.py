@@ -47,6 +47,10 @@ class RowList(Pane):
         self.caption(ask.category.label if ask else "")
         self.refresh()
 
+    def start_over(self) -> None:
+        """The next rows are other ones, not changed ones."""
+        self._answered = self.key = None
+
     def show(self, ask: Ask, page: Page) -> None:
         before = {row.key: row.cells for row in self.page.rows}
         if ask == self._answered:

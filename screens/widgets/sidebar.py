@@ -46,7 +46,7 @@ class Sidebar(Drawn, can_focus=True):
         if count is None:
             figure = Span("!", "bold bad")
         else:
-            tone = "faint" if not count else "bold accent" if view is OVERVIEW else "muted"
+            tone = "muted" if not count else "bold accent" if view is OVERVIEW else ""
             figure = Span(f"{count:,}" if count < 10_000 else f"{count // 1000}k", tone)
         mark = Span(("▸" if self.has_focus else "▎") if here else " ", "accent")
         name = (mark, ink.muted(f"{view.key} "), Span(view.title, "bold" if here else ""))

@@ -54,7 +54,7 @@ def count(db: Reading) -> int:
 
 
 def activity(db: Reading, *, buckets: int, seconds: int) -> dict[str, list[int]]:
-    """Each case-folded id's events in the last `buckets` spans of `seconds`, oldest first. Any id has an entry."""
+    """Each case-folded id's events in the last `buckets` spans of `seconds`, oldest first."""
     first = int(db.now) // seconds - buckets + 1
     bucket = cast(_row.at / seconds, Integer) - first
     query = select(_row.agent_id, bucket, func.count()).where(_row.at >= first * seconds)

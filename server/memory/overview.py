@@ -1,19 +1,18 @@
 """One look at the whole store, and what in it needs the human."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 from dokoro.models.questions import Question
-from dokoro.server.memory import events, handoffs, presence, questions, servers, sweep, times
+from dokoro.server.memory import events, handoffs, presence, questions, servers, times
 from dokoro.server.memory.claims import listing
+from dokoro.server.memory.doctor import damage
 from dokoro.server.memory.dream import runs
 from dokoro.server.memory.errors import Damaged
 from dokoro.server.memory.plans import shelf
-from dokoro.server.memory.store.location import DATABASE
 from dokoro.server.memory.store.transactions import Reading
-
-T = TypeVar("T")
 
 Kind = Literal["crashed", "stale", "question", "blocked", "handoff", "dream", "damaged"]
 
@@ -78,21 +77,13 @@ class Glance:
     @cached_property
     def needs(self) -> list[Need]:
         """Most urgent first. Within a kind, what has waited longest."""
-        damaged: list[Damaged] = []
-
-        def readable(read: Callable[[], Sequence[T]]) -> Sequence[T]:
-            try:
-                return read()
-            except Damaged as error:
-                if error.path == DATABASE:
-                    raise
-                damaged.append(error)
-                return ()
-
-        asked = readable(lambda: self.open_questions)
-        plans = readable(lambda: self.plans)
-        readable(lambda: [sweep.status(self.db)])
-        damaged += (Damaged(entry.path, entry.damage) for entry in plans if entry.damage)
+        asked: Sequence[Question] = ()
+        plans: Sequence[shelf.Entry] = ()
+        # A file that cannot be read is a need of its own.
+        with suppress(Damaged):
+            asked = self.open_questions
+        with suppress(Damaged):
+            plans = self.plans
         groups = (
             (Need("question", one, questions.asked_at(one)) for one in asked if one.priority == "blocker"),
             (Need("blocked", one, shelf.changed_at(self.db, one)) for one in plans if is_blocked(one)),
@@ -101,7 +92,7 @@ class Glance:
                 for one in handoffs.inbox(self.db, limit=_MOST)
             ),
             (Need("dream", one, one.created_at) for one in runs.latest(self.db, _MOST, "staged")),
-            (Need("damaged", one, None) for one in damaged),
+            (Need("damaged", one, None) for one in damage.damaged_files(self.db)),
         )
         oldest_first = (sorted(group, key=lambda need: need.since or 0) for group in groups)
         return [*self._holders_gone(), *(need for group in oldest_first for need in group)]
@@ -122,4 +113,9 @@ def is_blocked(entry: shelf.Entry) -> bool:
 def liveness(db: Reading) -> object:
     """A cheap value that changes when time alone, or a crash, changes what a glance shows."""
     spans = int(db.now) // _ACTIVITY_SECONDS
-    return listing.count_expired(db), presence.count_live(db), servers.crashed_agents(db), spans
+    return (
+        listing.count_open(db, include_expired=False),
+        presence.count_live(db),
+        servers.crashed_agents(db),
+        spans,
+    )
