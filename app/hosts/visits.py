@@ -2,6 +2,7 @@
 
 from contextlib import closing, suppress
 
+from dokoro.migrations import HEAD
 from dokoro.server.memory import news, presence
 from dokoro.server.memory.errors import Busy, Refused
 from dokoro.server.memory.hooks import editing, faults, intake, spool
@@ -10,6 +11,7 @@ from dokoro.server.memory.store.location import Location
 from dokoro.server.memory.store.store import Store
 
 _WAIT = 0.5
+_WAIT_FOR_MIGRATION = 3  # sessions that start together all find a new store
 _NAMED = 10
 
 
@@ -32,7 +34,7 @@ def before_edit(location: Location, entry: spool.Entry) -> tuple[str, str, str]:
     actor, told = intake.actor_of(entry.session), []
     with closing(Store(location)) as store:
         try:
-            with store.write(actor, wait=_WAIT) as db:
+            with store.write(actor, wait=_WAIT if store.revision() == HEAD else _WAIT_FOR_MIGRATION) as db:
                 verdict = intake.before_edit(db, entry)
                 unheard = news.take(db) if verdict.action == "warn" else []
             told = unheard

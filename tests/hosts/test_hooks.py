@@ -6,7 +6,9 @@ import time
 import pytest
 
 from dokoro.app.hosts.catalog import HOSTS
-from dokoro.server.memory import events
+from dokoro.server.memory import events, presence
+from dokoro.server.memory.actor import Actor
+from dokoro.server.memory.claims import taking
 from dokoro.server.memory.hooks import spool
 from tests.hosts.playing import HOOKED, HostSession, agent_in, context_of
 
@@ -233,12 +235,21 @@ def test_hooks_that_cursor_runs_twice_count_once(agent, seen, store):
 def test_while_the_store_is_locked_an_edit_is_still_warned_and_the_next_writer_catches_up(agent, seen, store):
     heron, session = agent("heron"), HostSession("claude-code", "s1")
     heron.file_claim(paths=["held.py"])
-    with store.write(heron.caller.identify(None, None, store.location)):
+    with store.write(Actor("heron")):
         assert "heron" in context_of(session.edit("held.py"))
         assert session.edit("free.py") == {}
 
     assert heron.call("file_claim", paths=["free.py"]).data["claimed"] is False
     assert (spool.waiting(store.root), seen.faults()) == ([], [])
+
+
+def test_a_claim_that_was_being_written_during_an_edit_comes_as_news(store):
+    session = HostSession("claude-code", "s1")
+    session.start()
+    with presence.acting(store, Actor("heron")) as db:
+        taking.claim(db, ["a.py"])
+        assert session.edit("a.py") == {}
+    assert "a.py, which you set out to edit, is held by heron" in context_of(session.edit("b.py"))
 
 
 def test_a_sessions_expired_claims_go_with_its_next_edit(seen, monkeypatch):

@@ -6,7 +6,7 @@ from sqlalchemy import bindparam
 from sqlalchemy.exc import OperationalError
 
 from dokoro.models.tables.hosts import hook_events
-from dokoro.server.memory import presence
+from dokoro.server.memory import news, presence
 from dokoro.server.memory.actor import SYSTEM, Actor
 from dokoro.server.memory.errors import Busy, Refused
 from dokoro.server.memory.hooks import editing, faults, lifecycle, spool
@@ -74,7 +74,10 @@ def before_edit(db: Writing, entry: Entry) -> editing.Verdict:
 
 def _apply(db: Writing, entry: Entry) -> None:
     if entry.kind == "edit":
-        before_edit(db, entry)
+        # Its hook could only read, and so may have missed a claim that was being written.
+        conflicts, agent, db.actor = before_edit(db, entry).conflicts, db.actor.id, SYSTEM
+        for path, claims in conflicts.items():
+            news.tell(db, agent, f"{path}, which you set out to edit, is {claims[0].describe(path)}.")
     elif entry.kind == "end":
         if lifecycle.is_open(db, entry.session) and arrive(db, entry):
             lifecycle.end(db, entry.session)
