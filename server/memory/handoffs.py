@@ -46,7 +46,7 @@ def write(
     row = {
         "from_agent": db.actor.id,
         "to_agent": to_agent,
-        "session_id": session_id,
+        "session_id": db.clean(session_id, "session_id"),
         "summary": summary,
         "open_items_json": json.dumps(items, ensure_ascii=False) if items else None,
         "created_at": times.iso(db.now),

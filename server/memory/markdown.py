@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from dokoro.server.memory.text import MAX_JSON_DEPTH
+
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _KEY_LINE = re.compile(r"^([\w-]+):[ \t]*(.*)$", re.MULTILINE)
 # A fence that is never closed runs to the end.
@@ -32,11 +34,10 @@ def parse(text: str) -> tuple[dict[str, Any], str]:
     import yaml
 
     try:
-        # An alias can make a few lines expand without bound, so a block with one is read by lines.
-        if not any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(source, yaml.BaseLoader)):
+        if _is_tame(source):
             fields = yaml.load(source, yaml.BaseLoader)
             return (fields, body) if isinstance(fields, dict) else ({}, text)
-    except (yaml.YAMLError, RecursionError):
+    except (yaml.YAMLError, ValueError, OverflowError):  # the last two for an escape past Unicode
         pass
     # The TypeScript release wrote values unescaped, so its front matter may not be YAML.
     pairs = ((key, value.strip()) for key, value in _KEY_LINE.findall(source))
@@ -49,6 +50,18 @@ def without_fences(text: str) -> str:
 
 def without_code(text: str) -> str:
     return _CODE_SPAN.sub("", without_fences(text))
+
+
+def _is_tame(source: str) -> bool:
+    """Whether the YAML is cheap to load. Aliases expand without bound, and deep nesting is quadratic."""
+    import yaml
+
+    depth = 0
+    for event in yaml.parse(source, yaml.BaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.AliasEvent) or depth > MAX_JSON_DEPTH:
+            return False
+    return True
 
 
 def render(fields: Mapping[str, Any], body: str) -> str:
@@ -64,10 +77,10 @@ def _entry(key: str, value: Any) -> list[str]:
     return [f"{name}: {_flow(value)}"]
 
 
-def _flow(value: Any) -> str:
+def _flow(value: Any, *, quoted: bool = False) -> str:
     import yaml
 
-    style = '"' if isinstance(value, str) else None
+    style = '"' if quoted or isinstance(value, str) else None
     dumped = yaml.safe_dump(
         [value],
         default_style=style,
@@ -76,4 +89,5 @@ def _flow(value: Any) -> str:
         width=2**31,
         sort_keys=False,
     )
-    return dumped.strip()[1:-1]
+    # Only double quotes keep a line break inside a list as it is.
+    return dumped.strip()[1:-1] if style or len(dumped.splitlines()) == 1 else _flow(value, quoted=True)

@@ -175,8 +175,8 @@ def ping(
 ) -> None:
     """An explicit heartbeat. Fields that it omits are kept, and an empty text clears one."""
     heartbeat(db)
-    given = {"status": status, "current_focus": db.clean(focus, "current_focus"), "session_id": session_id}
-    values = {name: value or None for name, value in given.items() if value is not None}
+    given = {"status": status, "current_focus": focus, "session_id": session_id}
+    values = {name: db.clean(value, name) or None for name, value in given.items() if value is not None}
     db.execute(_BEAT.values(heartbeat_seq=_row.heartbeat_seq + 1, **values), {"id": db.actor.id})
 
 

@@ -11,6 +11,7 @@ DAY = 86_400
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LAST_SECOND = datetime.max.replace(microsecond=0, tzinfo=UTC).timestamp()
 _AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])")
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
 
@@ -92,9 +93,11 @@ def stored(text: str | None) -> float | None:
 
     # Two readings agree only if the text gives the whole date, and its day and month are plain.
     swap = not re.match(r"\s*\d{4}", text)
-    with suppress(ValueError, OverflowError):
-        first = parser.parse(text, default=_EPOCH)
-        if first == parser.parse(text, default=datetime(1972, 3, 3, tzinfo=UTC), dayfirst=swap):
+    with suppress(ValueError, ArithmeticError):
+        first = parser.parse(text, default=_EPOCH, tzinfos=_zone)
+        if first == parser.parse(
+            text, default=datetime(1972, 3, 3, tzinfo=UTC), dayfirst=swap, tzinfos=_zone
+        ):
             return _seconds(first)
     return None
 
@@ -107,5 +110,12 @@ def leading_date(name: str) -> float | None:
     return None
 
 
+def _zone(name: str | None, offset: int | None) -> int:
+    if name and offset is None:
+        raise ValueError(f"{name} could be any of several time zones")
+    return offset or 0
+
+
 def _seconds(moment: datetime) -> float:
-    return (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    seconds = (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    return min(seconds, _LAST_SECOND)

@@ -40,7 +40,7 @@ def normalise(paths: Sequence[str], location: Location, root: str | None = None)
 def other_worktree(given: str, location: Location, root: str | None = None) -> Checkout | None:
     """The checkout that a path lies in, if that is another of this repository's than the process's own."""
     ours = location.checkout
-    if ours is None or not os.path.isdir(f"{ours.main}/.git/worktrees"):
+    if ours is None or (ours.root == ours.main and not os.path.isdir(f"{ours.git_dir}/worktrees")):
         return None
     theirs = find_checkout(Path(os.path.realpath(_absolute(given, location, root))))
     return theirs if theirs and theirs.main == ours.main and theirs.root != ours.root else None

@@ -32,11 +32,18 @@ def find_checkout(start: Path) -> Checkout | None:
             return Checkout(folder, marker, folder)
         if (pointer := _read(marker)).startswith("gitdir:"):
             git_dir = folder / pointer.removeprefix("gitdir:").strip()
-            common = _read(git_dir / "commondir")
-            main = (git_dir / common).resolve().parent
-            # Submodules have no common folder, and a bare repository has no main checkout.
-            return Checkout(folder, git_dir, main if common and (main / ".git").exists() else folder)
+            return Checkout(folder, git_dir, _main_of(git_dir) or folder)
     return None
+
+
+def _main_of(git_dir: Path) -> Path | None:
+    """A linked worktree's main checkout, or its bare repository. A submodule has neither."""
+    if not (pointer := _read(git_dir / "commondir")):
+        return None
+    common = (git_dir / pointer).resolve()
+    if (common.parent / ".git").exists():
+        return common.parent
+    return common if "bare = true" in _read(common / "config") else None
 
 
 def _read(path: Path) -> str:
