@@ -6,13 +6,15 @@ import os
 import sys
 import threading
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from itertools import chain
 from typing import Any
 
 from dokoro.server.tools.mending import parsable
 
+# Seconds without a reply, once the input has ended.
+_QUIET_STALL = 1.0
 _QUIET_EXIT = 1.6
 _CHUNK = 65_536
 
@@ -20,7 +22,10 @@ _CHUNK = 65_536
 class Wire:
     """Stdin and stdout, moved aside so that a stray `print` or child process cannot touch them."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, preparing: Callable[[], bool], give_up: Callable[[], object]) -> None:
+        """At the end, `give_up` hurries calls that have stalled. Time spent `preparing` is no stall."""
+        self._preparing = preparing
+        self._give_up = give_up
         self._input = os.dup(0)
         self._unfinished = bytearray()
         self._output = os.fdopen(os.dup(1), "wb")
@@ -30,9 +35,7 @@ class Wire:
         self._lines: asyncio.Queue[bytes] = asyncio.Queue()
         self._unanswered: set[Any] = set()
         self._last_reply = 0.0
-        #: No more requests will come.
-        self.ended = asyncio.Event()
-        #: Those that came have been answered, or given up on.
+        #: No more requests will come, and those that came have been answered, or given up on.
         self.drained = asyncio.Event()
 
     async def __aiter__(self) -> AsyncIterator[str]:
@@ -43,9 +46,12 @@ class Wire:
                 text = parsable(line.decode("utf-8-sig", errors="replace"))
                 self._note(text, incoming=True)
                 yield text
-        self.ended.set()
         self._last_reply = time.monotonic()
-        while self._unanswered and time.monotonic() - self._last_reply < _QUIET_EXIT:
+        while self._unanswered and (quiet := time.monotonic() - self._last_reply) < _QUIET_EXIT:
+            if self._preparing():
+                self._last_reply = time.monotonic()
+            elif quiet > _QUIET_STALL:
+                self._give_up()
             await asyncio.sleep(0.005)
         self.drained.set()
 

@@ -21,7 +21,6 @@ from dokoro.server.tools.pipes import Wire
 from dokoro.server.tools.service import Service
 
 _ROOTS_TIMEOUT = 2
-_LAST_LOCK_WAIT = 1.0
 
 
 def serve(service: Service, locate: Callable[[str], Location] | None) -> None:
@@ -30,7 +29,8 @@ def serve(service: Service, locate: Callable[[str], Location] | None) -> None:
 
 
 async def _serve(service: Service, locate: Callable[[str], Location] | None) -> None:
-    wire, caller, loop = Wire(), Caller(service.server_id), asyncio.get_running_loop()
+    wire = Wire(preparing=lambda: service.store.migrating, give_up=lambda: service.store.closing.set())
+    caller, loop = Caller(service.server_id), asyncio.get_running_loop()
     finding_root, found_root = asyncio.Lock(), False
 
     async def caller_of(ctx: protocol.Context) -> Caller:
@@ -42,18 +42,12 @@ async def _serve(service: Service, locate: Callable[[str], Location] | None) -> 
                     service.move_to(locate(root))
         return caller
 
-    async def stop_waiting_at_the_end() -> None:
-        await wire.ended.wait()
-        await asyncio.sleep(_LAST_LOCK_WAIT)
-        service.store.closing.set()
-
     for number in (signal.SIGTERM, signal.SIGINT, getattr(signal, "SIGHUP", signal.SIGTERM)):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(wire.end))
     service.start()
     server = protocol.build(service, caller_of)
     pipe = cast(Any, wire)
     async with anyio.create_task_group() as tasks, stdio_server(pipe, pipe) as (incoming, outgoing):
-        tasks.start_soon(stop_waiting_at_the_end)
         tasks.start_soon(server.run, incoming, outgoing, server.create_initialization_options())
         await wire.drained.wait()
         service.stop()

@@ -60,6 +60,7 @@ class Store:
         self.read_only = read_only
         #: Where the database was copied before this handle migrated it.
         self.backup: Path | None = None
+        self.migrating = False
         #: Set to make writers stop waiting for the lock.
         self.closing = threading.Event()
         self._migrates_apart = resident
@@ -233,14 +234,18 @@ class Store:
         return None
 
     def _migrate(self, connection: Connection, found: str) -> None:
-        if self._migrates_apart:
-            # Only once: if the child fails, migrating here names the cause.
-            self._migrates_apart = False
-            connection.rollback()
-            schema.upgrade_in_child(self.root)
-        else:
-            self.backup = schema.upgrade(connection, self.root, found)
-            connection.commit()
+        self.migrating = True
+        try:
+            if self._migrates_apart:
+                # Only once: if the child fails, migrating here names the cause.
+                self._migrates_apart = False
+                connection.rollback()
+                schema.upgrade_in_child(self.root)
+            else:
+                self.backup = schema.upgrade(connection, self.root, found)
+                connection.commit()
+        finally:
+            self.migrating = False
 
     def _begin(self, connection: Connection) -> str:
         raw = sqlite.driver(connection)
