@@ -35,6 +35,8 @@ class Page:
     verified_at: float | None = None
     #: When a dream last looked at the page without being able to verify it.
     checked_at: float | None = None
+    #: For a thread page: when its session was last active.
+    active_at: float | None = None
     sources: tuple[Source, ...] = ()
     #: The pages that its front matter or its body links to.
     links: tuple[str, ...] = ()

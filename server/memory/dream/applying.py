@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from dokoro.models.tables.dream import dream_changes, dream_runs
 from dokoro.server.memory import times
@@ -85,8 +85,16 @@ def decide(db: Writing, run: Run, status: Status) -> Run:
 
 def notes_ever_added(db: Reading) -> set[str]:
     """The inbox lines that the runs in force brought, whether or not they have been dreamed since."""
-    added = db.execute(select(_row.notes_added_json).where(_row.status == "applied")).scalars()
-    return {line for lines in added for line in json.loads(lines)}
+    return _notes(db, _row.notes_added_json, "applied")
+
+
+def notes_awaiting_review(db: Reading) -> set[str]:
+    return _notes(db, _row.notes_taken_json, "staged")
+
+
+def _notes(db: Reading, column: ColumnElement[str], status: Status) -> set[str]:
+    found = db.execute(select(column).where(_row.status == status)).scalars()
+    return {line for lines in found for line in json.loads(lines)}
 
 
 def rebased(db: Reading, changes: Sequence[Change]) -> tuple[list[Change], list[Change]]:

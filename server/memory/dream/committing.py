@@ -100,7 +100,7 @@ def _least_needed_first(desk: Desk, text: str) -> list[str]:
             page.name in desk.job.reworded,
             not page.is_thread,
             reads[page.name],
-            page.verified_at or 0,
+            page.active_at or page.verified_at or 0,
         )
     )
     return [page.name for page in listed]

@@ -36,6 +36,7 @@ class Request:
     scope: Literal["thread", "project"] = "thread"
     dry_run: bool = False
     confirm: bool = False
+    remote: bool = False
 
 
 class _Budget:
@@ -64,9 +65,10 @@ class _Budget:
 
 def gather(db: Reading, request: Request) -> Job:
     settings, folder, existing = config.load(db), Folder(db), pages.listed(db)
-    budget, found = _Budget(settings), sessions.Sessions(db, request.harness)
+    budget, found = _Budget(settings), sessions.Sessions(db, request.harness, remote=request.remote)
 
-    notes = inbox.lines(db)
+    staged = applying.notes_awaiting_review(db)
+    notes = [line for line in inbox.lines(db) if line not in staged]
     noted = budget.read(enumerate((Entry("note", inbox.text_of(line)) for line in notes), 1))
     read = list(islice(_excerpts(db, found, request, budget), MAX_SESSIONS))
     # Oldest first, so that what was said later corrects what was said before.
@@ -109,6 +111,7 @@ def _excerpts(db: Reading, found: sessions.Sessions, request: Request, budget: _
                 session=session.id,
                 title=sessions.title(session),
                 messages=read,
+                updated=session.updated,
                 version=None if budget.exceeded else session.version,
             )
 

@@ -19,7 +19,8 @@ class Excerpt(BaseModel):
     harness: str
     session: str
     title: str
-    messages: list[Message] = []
+    messages: list[Message]
+    updated: float = 0
     #: The session's version, if none of it is left for a later dream.
     version: str | None = None
     skipped: bool = False
@@ -55,6 +56,8 @@ class Claim(BaseModel):
     label: str = ""
     sources: list[Source]
     quote: str = ""
+    #: Whether it rests on checked quotes: its own, or for a pattern those of its claims.
+    proven: bool
 
 
 class Draft(BaseModel):
@@ -98,6 +101,9 @@ class Job(BaseModel):
 
     def next_id(self, kind: str) -> str:
         return f"{kind}-{1 + sum(step.startswith(f'{kind}-') for step in self.answered)}"
+
+    def add_claim(self, claim: Claim) -> None:
+        self.claims[f"c{len(self.claims) + 1}"] = claim
 
     def sessions(self) -> dict[str, Excerpt]:
         """The excerpts that are transcripts, and are being read."""

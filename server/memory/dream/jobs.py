@@ -4,13 +4,12 @@ import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from pydantic import ValidationError
 from sqlalchemy import select
 
 from dokoro.models.tables.dream import dream_jobs
 from dokoro.server.memory import presence, servers, times
 from dokoro.server.memory.actor import Actor
-from dokoro.server.memory.dream import config, gathering, runs, sizes
+from dokoro.server.memory.dream import applying, config, gathering, runs, sizes
 from dokoro.server.memory.dream.job import Job
 from dokoro.server.memory.dream.steps import closing, outlining, reading, verifying, writing
 from dokoro.server.memory.dream.steps.step import Desk, Step
@@ -18,7 +17,7 @@ from dokoro.server.memory.dream.transcripts.reader import mapping
 from dokoro.server.memory.errors import Changed, Invalid, NotFound, Refused
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Reading, Writing
-from dokoro.server.memory.text import one_line, printable
+from dokoro.server.memory.text import check_json, one_line, printable
 
 #: The first that has work is the job's step. An answer can give an earlier one work again.
 STEPS = (
@@ -34,6 +33,7 @@ STEPS = (
 )
 COMMIT = "commit"
 
+_FENCE = re.compile(r"^```\w*|```$")
 _DRY_RUNS_KEPT = times.DAY
 _row = dream_jobs.c
 
@@ -56,6 +56,7 @@ def active(db: Reading) -> list[Active]:
 
 def begin(store: Store, actor: Actor, request: gathering.Request) -> str:
     """Start a job, and return its first step."""
+    applying.write_out(store)
     with presence.looking(store, actor) as looking:
         _rivals(looking, request)
         job, history = gathering.gather(looking, request), runs.count(looking)
@@ -81,28 +82,17 @@ def submit(db: Writing, job_id: str, output: dict[str, Any] | str) -> str:
     desk = Desk(db, take_up(db, job_id))
     step = current(desk)
     asked = _text(desk.job, step)
-    fields = _cleaned(
-        db, mapping(re.sub(r"^```\w*|```$", "", output.strip()) if isinstance(output, str) else output)
-    )
+    fields = mapping(_FENCE.sub("", output.strip()) if isinstance(output, str) else output)
+    check_json(fields, "output")
     named = str(fields.pop("step", "")).strip().lower()
     if named in desk.job.answered:
         return f"{named} was accepted before, and is not applied again. This is the current step.\n{asked}"
     if step is None:
         return asked
-    if named != step.id:
-        faults = [f'output must be a JSON object with "step": "{step.id}"']
-    else:
-        try:
-            faults = list(step.accept(step.answer.model_validate(fields)))
-        except ValidationError as error:
-            faults = [f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors()]
-    if faults:
-        reasons = sizes.clip(
-            "\n".join(f"- {one_line(one, 250)}" for one in dict.fromkeys(faults)), sizes.REASONS
-        )
-        raise Invalid(
-            f"Not accepted. Send the whole answer again, with this put right:\n{reasons}\n\n{asked}"
-        )
+    misnamed = [f'output must be a JSON object with "step": "{step.id}"'] * (named != step.id)
+    if faults := misnamed or step.faults(_cleaned(db, fields)):
+        reasons = sizes.clip("\n".join(f"- {one_line(one, 250)}" for one in faults), sizes.REASONS)
+        raise Invalid(f"Not accepted. Put this right, and send the whole answer again:\n{reasons}\n\n{asked}")
     desk.job.answered.append(step.id)
     return _save(Desk(db, desk.job))
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -17,7 +18,18 @@ from dokoro.server.memory.store.files import decode
 from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import one_line
 
-_KEYS = ("title", "kind", "volatile", "confidence", "verified_at", "checked_at", "sources", "links")
+_DATED = re.compile(r"""^(?:active|verified)_at: *['"]?([^'"\n]*)""", re.MULTILINE | re.IGNORECASE)
+_KEYS = (
+    "title",
+    "kind",
+    "volatile",
+    "confidence",
+    "verified_at",
+    "checked_at",
+    "active_at",
+    "sources",
+    "links",
+)
 
 
 def count(db: Reading) -> int:
@@ -44,14 +56,14 @@ def get(db: Reading, name: str) -> Page:
 
 
 def active_thread(db: Reading) -> Page | None:
-    """The thread page of the work that was dreamed last."""
-    folder = Folder(db)
-    threads = _load(folder, (path for path in folder.page_paths() if path.startswith(THREADS)))
-    return max(
-        (page for page in threads if not page.damage),
-        key=lambda page: (page.verified_at or 0, db.files.modified(page.path) or db.now),
-        default=None,
-    )
+    """The thread page of the latest work. Every session starts with this, so only that page is parsed."""
+    folder, dated = Folder(db), []
+    for path in folder.page_paths():
+        if path.startswith(THREADS):
+            with suppress(Damaged):
+                moments = _DATED.findall(markdown.split(folder.text(path))[0])
+                dated.append((max((times.stored(one) or 0 for one in moments), default=0), path))
+    return next(iter(_load(folder, [path for _, path in sorted(dated)[-1:]])), None)
 
 
 def count_read(db: Writing, name: str) -> None:
@@ -98,6 +110,7 @@ def parse(path: str, data: bytes) -> Page:
         confidence="verified" if word("confidence").lower() == "verified" else "unverified",
         verified_at=times.stored(word("verified_at")),
         checked_at=times.stored(word("checked_at")),
+        active_at=times.stored(word("active_at")),
         sources=tuple(map(_source, sources)) if isinstance(sources, list) else (),
         links=tuple(filter(None, dict.fromkeys([*(name_of(str(one)) for one in linked), *links_in(body)]))),
         extra={key: value for key, value in given.items() if str(key).strip().lower() not in _KEYS},
@@ -119,6 +132,7 @@ def render(page: Page) -> bytes:
         "volatile": page.volatile,
         "confidence": page.confidence,
         **{key: times.utc(moment).date() for key, moment in dates.items() if moment is not None},
+        **({"active_at": times.iso(page.active_at)} if page.active_at else {}),
         "sources": [source._asdict() for source in page.sources],
         "links": list(dict.fromkeys([*page.links, *links_in(page.body)])),
         **page.extra,

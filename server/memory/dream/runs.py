@@ -121,7 +121,11 @@ def author_of(db: Reading, path: str, data: bytes | None) -> str | None:
 def summarise(changed: Sequence[Change]) -> str:
     actions = [change.action for change in changed if is_page(change.path)]
     counts = ((actions.count(action), action) for action in ("created", "updated", "deleted"))
-    return ", ".join(f"{plural(n, 'page')} {action}" for n, action in counts if n) or "no page changed"
+    parts = [(count, action) for count, action in counts if count]
+    said = (
+        f"{count if place else plural(count, 'page')} {action}" for place, (count, action) in enumerate(parts)
+    )
+    return ", ".join(said) or "no page changed"
 
 
 def describe(changed: Sequence[Change], *, claims: bool = False) -> list[str]:

@@ -25,10 +25,10 @@ class Found:
     snippet: str
 
 
-def transcripts(db: Reading, query: str, limit: int) -> tuple[list[Found], list[str]]:
+def transcripts(db: Reading, query: str, limit: int, *, remote: bool) -> tuple[list[Found], list[str]]:
     """The messages with most of the query's words, and half of them at least. Then what was not searched."""
     words = list(islice(dict.fromkeys(re.findall(r"\w+", query.casefold())), _MOST_WORDS))
-    found, remarks, deadline = sessions.Sessions(db), [], time.monotonic() + _SECONDS
+    found, remarks, deadline = sessions.Sessions(db, remote=remote), [], time.monotonic() + _SECONDS
 
     def matches() -> Iterator[tuple[int, Source, reader.Entry]]:
         for session in found if words else ():

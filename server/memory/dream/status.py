@@ -18,14 +18,14 @@ _MESSAGES_COUNTED = 2_000
 _RUNS = 5
 
 
-def lines(db: Reading) -> Iterator[str]:
+def lines(db: Reading, *, remote: bool = False) -> Iterator[str]:
     settings, progress, existing = config.load(db), Progress(db), pages.listed(db)
     last = runs.last_applied(db, "dream")
     threads = sum(page.is_thread for page in existing)
     due = [page.name for page in lint.due(existing, settings, db.now)]
     yield f"Last dream: {run_line(last) if last else 'none yet'}"
     yield f"Pages: {len(existing) - threads}, and {plural(threads, 'thread page')}"
-    found = sessions.Sessions(db)
+    found = sessions.Sessions(db, remote=remote)
     yield f"New messages: {_new_messages(found, progress)}"
     try:
         yield f"Notes in the inbox: {len(inbox.lines(db))}"
@@ -36,8 +36,13 @@ def lines(db: Reading) -> Iterator[str]:
         kind, idle = "dry run" if job.dry_run else "job", times.brief(db.now - job.touched_at)
         yield f"Active {kind}: {job.id} by {job.agent_id}, at {job.step} for {idle}"
     yield from (f"Staged: {run_line(run)}. {run.staged_because}" for run in runs.latest(db, _RUNS, "staged"))
-    yield from (f"Run: {run_line(run)}" for run in runs.latest(db, _RUNS) if run.status != "staged")
-    issues = [*found.problems, *lint.issues(db, settings, progress.characters)]
+    yield from (
+        f"Other run: {run_line(run)}"
+        for run in runs.latest(db, _RUNS)
+        if run.status != "staged" and run != last
+    )
+    yield from found.problems
+    issues = list(lint.issues(db, settings, progress.characters))
     yield f"Lint: {plural(len(issues), 'issue')}"
     yield from (f"- {one_line(issue, 300)}" for issue in issues)
 

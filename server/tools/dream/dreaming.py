@@ -21,7 +21,7 @@ def dream_sessions(
 ) -> str:
     """List this project's recent sessions in all hosts, newest first. dokoro's are summaries and dumps."""
     with call.read() as db:
-        found, progress = sessions.Sessions(db, harness), Progress(db)
+        found, progress = sessions.Sessions(db, harness, remote=call.remote), Progress(db)
         lines = [status.session_line(session, progress) for session in islice(found, limit)]
     shown = messages.untrusted(listing(lines, "", hint="pick a harness", budget=BUDGET - 800))
     text = f"harness session | last active | state | title\n{messages.WARNING}\n{shown}"
@@ -43,10 +43,9 @@ def dream_begin(
     if resume:
         with call.write() as db:
             return jobs.resume(db, resume)
+    request = gathering.Request(harness, session, since, scope, dry_run, confirm, call.remote)
     try:
-        return jobs.begin(
-            call.store, call.actor, gathering.Request(harness, session, since, scope, dry_run, confirm)
-        )
+        return jobs.begin(call.store, call.actor, request)
     except gathering.NoJob as answer:
         return str(answer)
 

@@ -54,7 +54,9 @@ def memory_search(
     results = search.search(call.store, required(query, "query"), Scope(kinds=("page",)), limit=limit)
     with settled(call) as db:
         known = {one.path: one for one in pages.listed(db)}
-        found, remarks = searching.transcripts(db, query, limit) if include_transcripts else ([], [])
+        found, remarks = (
+            searching.transcripts(db, query, limit, remote=call.remote) if include_transcripts else ([], [])
+        )
     lines = [
         f"{one.name} ({one.kind}, {one.confidence}): {one.title}\n  {one_line(hit.excerpt(240), 260)}"
         + f"\n  sources: {one_line('; '.join(map(str, one.sources[-3:])), 300)}" * bool(one.sources)
@@ -84,4 +86,6 @@ def memory_note(db: Writing, text: str, harness: str | None = None, session: str
 def memory_status(call: Call) -> str:
     """The last dream, new messages since, pages due for a re-check, active and staged jobs, lint issues."""
     with settled(call) as db:
-        return listing(list(status.lines(db)), "", hint="`dokoro dream status` prints all")
+        return listing(
+            list(status.lines(db, remote=call.remote)), "", hint="`dokoro dream status` prints all"
+        )

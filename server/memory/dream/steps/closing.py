@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Annotated
 
 from pydantic import Field
@@ -9,11 +10,22 @@ from pydantic import Field
 from dokoro.models.pages import THREAD, Page, Source, links_in
 from dokoro.server.memory.dream import index, sizes
 from dokoro.server.memory.dream.folder import THREADS
-from dokoro.server.memory.dream.steps.step import Answer, Desk, Line, Name, Step, Title, section, shown
+from dokoro.server.memory.dream.steps.step import (
+    Answer,
+    Desk,
+    Line,
+    Name,
+    Step,
+    Title,
+    about_cuts,
+    section,
+    shown,
+)
 from dokoro.server.memory.text import one_line
 
 MAX_THREAD = 6_000
 MAX_INDEX_LINE = 150
+_SHOWN = 2_200
 _UNLISTED_A_RUN = 10
 
 Text = Annotated[str, Field(min_length=1)]
@@ -37,7 +49,7 @@ class Thread(Answer):
     def body(self) -> str:
         parts = {
             "Goal": self.goal,
-            "Decisions": _bullets([f"{one.decision} Why: {one.reason}" for one in self.decisions]),
+            "Decisions": _bullets([f"{one.decision} (reason: {one.reason})" for one in self.decisions]),
             "Current state": self.state,
             "Open questions": _bullets(self.open_questions),
             "Files touched": _bullets([f"`{path.strip('`')}`" for path in self.files]),
@@ -68,7 +80,7 @@ def thread(desk: Desk) -> Step[Thread] | None:
         page = earlier or Page(f"{THREADS}/{name}.md", "", kind=THREAD)
         sources = (*page.sources[-9:], Source(excerpt.harness, excerpt.session, excerpt.span))
         desk.put(
-            replace(page, title=answer.title, body=body, verified_at=desk.db.now, sources=sources, links=())
+            replace(page, title=answer.title, body=body, active_at=excerpt.updated, sources=sources, links=())
         )
         job.reworded.append(name)
 
@@ -77,18 +89,18 @@ def thread(desk: Desk) -> Step[Thread] | None:
     ending = sizes.take((sizes.clip(str(one), 500) for one in reversed(excerpt.messages)), 2000)
     newest = sizes.take((desk.claim_line(claim, quoted=False) for claim in reversed(claims)), 1300)
     homes = dict.fromkeys(filter(desk.pages.__contains__, (job.homes[claim] for claim in claims)))
+    replacing = " It replaces the earlier page, so keep what still holds."
     return Step(
         step,
         f"Write the thread page of {label}, from which a fresh session can carry on its work. Use all that"
         " you have read of it, not only the reminder below. state says what is done and what comes next."
-        " Lists may be empty; related names pages."
-        + " It replaces the earlier page, so keep what still holds."
-        * bool(earlier),
-        (f"{shown(earlier, 2200)}\n\n" if earlier else "")
+        " The lists hold one-line texts and may be empty; related holds page names."
+        + (replacing + about_cuts([earlier], _SHOWN) if earlier else ""),
+        (f"{shown(earlier, _SHOWN)}\n\n" if earlier else "")
         + section("First message", (line for line in opening if line not in ending))
         + section("Last messages", reversed(ending))
         + section("Claims", reversed(newest))
-        + section("Pages", sizes.take(homes, 400)),
+        + section("Pages that it led to", sizes.take(homes, 400)),
         {
             "title": "...",
             "goal": "...",
@@ -117,7 +129,7 @@ def index_lines(desk: Desk) -> Step[Lines] | None:
         return f"{name}: {page.title}\n  {sizes.clip(one_line(page.body, 300), 400)}{now}"
 
     waiting = (name for name in wanted if name in desk.pages and name not in job.index_lines)
-    if not (batch := sizes.take(waiting, 4400, entry)):
+    if not (batch := sizes.take(islice(waiting, 12), 4000, entry)):
         return None
 
     def accept(answer: Lines) -> Iterator[str]:
@@ -135,10 +147,9 @@ def index_lines(desk: Desk) -> Step[Lines] | None:
         step,
         "Rewrite the index, which every session loads. Give each page below a line of up to"
         f" {MAX_INDEX_LINE} characters with its main point, so that a reader knows when to open it. The link"
-        " is"
-        ' added for you. Other lines stay unless you give them too, and "" takes a page out of the index.',
-        section("Pages", map(entry, batch)) + section("Other lines", sizes.take(others, 2200)),
-        {"lines": dict.fromkeys(batch[:3], "...")},
+        ' is added for you. Other lines stay unless you give them too, and "" takes a page out of the index.',
+        section("Pages", map(entry, batch)) + section("Other lines", sizes.take(others, 2000)),
+        {"lines": dict.fromkeys(batch, "...")},
         Lines,
         accept,
     )

@@ -85,7 +85,7 @@ def gaps(desk: Desk) -> Step[Fixes] | None:
     holders = _broken_links(desk)
     if not holders and (step != "gaps-1" or not job.claims):
         return None
-    broken = sizes.take(holders, 1500, lambda link: f"[[{link}]] in {holders[link][0]}")
+    broken = sizes.take(holders, 900, lambda link: f"[[{link}]] in {holders[link][0]}")
     dropped = [name for name, page in job.homes.items() if not page]
 
     def accept(answer: Fixes) -> Iterator[str]:
@@ -111,7 +111,7 @@ def gaps(desk: Desk) -> Step[Fixes] | None:
             "Dropped claims", sizes.take((desk.claim_line(name, quoted=False) for name in dropped), 3000)
         )
         + section("Pages", catalogue(desk, " ".join(broken), 2000)),
-        {"relink": dict.fromkeys(broken[:3], ""), "pages": {}},
+        {"relink": dict.fromkeys(broken, ""), "pages": {}},
         Fixes,
         accept,
     )

@@ -11,10 +11,21 @@ from dokoro.server.memory.dream import evidence, sizes, words
 from dokoro.server.memory.dream.config import CHARACTERS_PER_TOKEN
 from dokoro.server.memory.dream.folder import GUIDE
 from dokoro.server.memory.dream.job import INBOX, Claim
-from dokoro.server.memory.dream.steps.step import Answer, Desk, Line, Name, Step, section
+from dokoro.server.memory.dream.steps.step import Answer, Desk, Line, Msgs, Name, Step, section
 from dokoro.server.memory.text import one_line, plural
 
 KINDS = ", ".join(get_args(Kind))
+
+_FROM_A_SESSION = (
+    "List what a later session should know: what the user corrected or prefers, decisions and their reasons,"
+    " facts that were hard to find, what failed and why. Leave out passing progress and what the code plainly"
+    " shows. Trust the user and tool results over the assistant. An empty list is fine. quote is 8 to 600"
+    " characters copied from one cited message, and is checked; without it the claim stays unverified."
+)
+_FROM_THE_INBOX = (
+    "Agents saved these notes on purpose, and they leave the inbox with this dream. Make claims of all that"
+    " is still of use. They need no quote."
+)
 
 
 class Plan(Answer):
@@ -65,7 +76,7 @@ def plan(desk: Desk) -> Step[Plan] | None:
 class Extracted(Answer):
     text: Line
     kind: Kind = "fact"
-    msgs: str
+    msgs: Msgs
     quote: str = ""
 
 
@@ -90,20 +101,23 @@ def extract(desk: Desk) -> Step[Claims] | None:
                 continue
             # A note is somebody's word, and shows nothing by being quoted.
             quote = "" if label == INBOX else " ".join(one.quote.split())
-            claim = Claim(text=one.text, kind=one.kind, label=label, sources=[source], quote=quote)
-            job.claims[f"c{len(job.claims) + 1}"] = claim
+            job.add_claim(
+                Claim(
+                    text=one.text,
+                    kind=one.kind,
+                    label=label,
+                    sources=[source],
+                    quote=quote,
+                    proven=bool(quote),
+                )
+            )
 
     return Step(
         step,
-        f"Read part {number} of {len(chunks)}, from {label}. List what a later session should know: what the"
-        " user corrected or prefers, decisions and their reasons, facts that were hard to find, what failed"
-        " and why. Leave out passing progress and what the code plainly shows. Trust the user and tool"
-        " results over the assistant. An empty list is fine.\n"
+        f"Read part {number} of {len(chunks)}, from {label}."
+        f" {_FROM_THE_INBOX if label == INBOX else _FROM_A_SESSION}\n"
         f"text stands alone, in up to 400 characters. kind is one of {KINDS}. msgs is the [number] of a"
-        " message,"
-        ' or a range like "12-14". quote is 8 to 600 characters copied from one of them, and is checked;'
-        " without"
-        " it the claim stays unverified." + (job.focus and f"\nYour focus: {job.focus}"),
+        ' message, or a range like "12-14".' + (job.focus and f"\nYour focus: {job.focus}"),
         "\n".join(map(str, excerpt.messages[start:stop])),
         {"claims": [{"text": "...", "kind": "fact", "msgs": "12", "quote": "..."}]},
         Claims,
@@ -138,7 +152,8 @@ def patterns(desk: Desk) -> Step[Patterns] | None:
             sources += (source for name in one.threads for source in earlier[name].sources[-1:])
             if len({*(job.claims[name].label for name in one.claims), *one.threads}) < 2:
                 yield f"patterns.{place}: a pattern needs claims or threads of two different sessions"
-            job.claims[f"c{len(job.claims) + 1}"] = Claim(text=one.text, kind=one.kind, sources=sources)
+            proven = not one.threads and all(job.claims[name].proven for name in one.claims)
+            job.add_claim(Claim(text=one.text, kind=one.kind, sources=sources, proven=proven))
 
     # When there are too many claims to show, those that are about what others are about go first.
     texts = {name: claim.text for name, claim in job.claims.items()}

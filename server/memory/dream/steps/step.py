@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from dokoro.models.pages import MAX_NAME, Page, name_of
 from dokoro.server.memory.dream import pages, sizes, words
@@ -20,6 +20,13 @@ from dokoro.server.memory.text import one_line, size
 Name = Annotated[str, AfterValidator(name_of)]
 Line = Annotated[str, Field(min_length=1, max_length=400), AfterValidator(lambda text: one_line(text, 400))]
 Title = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(one_line)]
+#: Models also send a number, or a list of them.
+Msgs = Annotated[
+    str,
+    BeforeValidator(lambda given: f"{given[0]}-{given[-1]}" if isinstance(given, list) and given else given),
+]
+
+_PLAINER = {"missing": "it is missing", "extra_forbidden": "this step has no such key"}
 
 
 class Answer(BaseModel):
@@ -40,12 +47,23 @@ class Step(Generic[A]):
     #: Takes the answer into the job, and yields whatever is wrong with it. Then the job is not saved.
     accept: Callable[[A], Iterable[str]]
 
+    def faults(self, fields: dict[str, Any]) -> list[str]:
+        """Take an answer, and return what is wrong with it."""
+        try:
+            answer = self.answer.model_validate(fields)
+        except ValidationError as error:
+            return [
+                f"{'.'.join(map(str, one['loc']))}: {_PLAINER.get(one['type'], one['msg'])}"
+                for one in error.errors()
+            ]
+        return list(dict.fromkeys(self.accept(answer)))
+
     def text(self) -> str:
         example = json.dumps({"step": self.id} | self.example, ensure_ascii=False)
         head = f"step: {self.id}\n\n{self.instructions}\n\n{messages.WARNING}\n"
         tail = f"\n\nCall dream_step with this job_id, and output in this form:\n{example}"
         room = sizes.STEP - size(head + messages.untrusted("") + tail)
-        return head + messages.untrusted(sizes.clip(messages.safe(self.input), room)) + tail
+        return head + messages.untrusted(sizes.clip(messages.safe(self.input.strip()), room)) + tail
 
 
 class Desk:
@@ -98,8 +116,13 @@ class Desk:
 
 
 def shown(page: Page, budget: int) -> str:
-    body = sizes.clip(page.body, budget, f"\n[… cut; memory_read {page.name} has the rest]")
-    return f"Page {page.name} ({page.kind}): {page.title}\n{body}"
+    return f"Page {page.name} ({page.kind}): {page.title}\n{sizes.clip(page.body, budget)}"
+
+
+def about_cuts(shown_pages: Iterable[Page], budget: int) -> str:
+    """For the instructions, which the model may follow, unlike anything in the input."""
+    names = ", ".join(page.name for page in shown_pages if size(page.body) > budget)
+    return names and f" Only the start of {names} is shown: read all of it with memory_read first."
 
 
 def section(heading: str, lines: Iterable[str]) -> str:

@@ -9,9 +9,10 @@ from pydantic import Field
 from dokoro.models.pages import Page
 from dokoro.server.memory.dream import evidence, sizes, words
 from dokoro.server.memory.dream.runs import Evidence
-from dokoro.server.memory.dream.steps.step import Answer, Desk, Name, Step, section, shown
+from dokoro.server.memory.dream.steps.step import Answer, Desk, Msgs, Name, Step, about_cuts, section, shown
 from dokoro.server.memory.text import one_line
 
+_SHOWN = 3_000
 _FEW_PAGES = 10
 _PAGES_A_CLAIM = 2
 _MOST_RELATED = 40
@@ -22,7 +23,7 @@ class Verdict(Answer):
     verdict: Literal["confirm", "correct", "delete", "unknown"]
     reason: Annotated[str, Field(max_length=400)] = ""
     session: str = ""
-    msgs: str = ""
+    msgs: Msgs = ""
     quote: str = ""
 
 
@@ -37,7 +38,7 @@ def verify(desk: Desk) -> Step[Verdicts] | None:
     waiting = [topics[name] for name in job.suspects if name in topics and name not in job.verified]
     if not waiting:
         return None
-    batch = sizes.take(waiting[:8], 3400, lambda page: shown(page, 3000))
+    batch = sizes.take(waiting[:8], 3400, lambda page: shown(page, _SHOWN))
 
     def accept(answer: Verdicts) -> Iterator[str]:
         judged = [one.page for one in answer.verdicts]
@@ -63,9 +64,10 @@ def verify(desk: Desk) -> Step[Verdicts] | None:
         "- unknown: nothing here shows whether it does.\n"
         "- correct: something in it is wrong. You rewrite it in a later step.\n"
         "- delete: all of it is wrong or obsolete.\n"
-        "correct and delete need a reason, and a quote from a transcript with its session (like s1) and msgs;"
-        " the quote is checked. A page that only lacks something is not wrong: additions come later.",
-        "".join(f"{shown(page, 3000)}\n\n" for page in batch)
+        "correct and delete need a reason, and a transcript's quote with its session (like s1) and msgs. A"
+        " claim's quote will do, and it is checked. A page that only lacks something is not wrong: additions"
+        " come later." + about_cuts(batch, _SHOWN),
+        "".join(f"{shown(page, _SHOWN)}\n\n" for page in batch)
         + section("Claims", sizes.take(map(desk.claim_line, closest), 3200)),
         {
             "verdicts": [

@@ -12,9 +12,10 @@ from dokoro.server.memory.dream.folder import PAGES
 from dokoro.server.memory.dream.runs import Evidence
 from dokoro.server.memory.dream.steps.outlining import catalogue
 from dokoro.server.memory.dream.steps.reading import KINDS
-from dokoro.server.memory.dream.steps.step import Answer, Desk, Step, Title, section, shown
+from dokoro.server.memory.dream.steps.step import Answer, Desk, Step, Title, about_cuts, section, shown
 
 MAX_BODY = 4_000
+_SHOWN = 2_400
 _MAX_SOURCES = 20
 
 
@@ -37,7 +38,7 @@ def write(desk: Desk) -> Step[Written] | Step[Addition] | None:
     batch = sizes.take((claim for claim, page in unwritten.items() if page == name), 2600, desk.claim_line)
     claims = [job.claims[claim] for claim in batch]
     page, correction, now = desk.pages.get(name), job.corrections.get(name), desk.db.now
-    proven = all(claim.quote for claim in claims)
+    proven = all(claim.proven for claim in claims)
 
     def save(written: Page) -> None:
         quotes = [Evidence("claim", one.text, one.quote, one.sources[0]) for one in claims if one.quote]
@@ -54,7 +55,8 @@ def write(desk: Desk) -> Step[Written] | Step[Addition] | None:
             yield f"body has {len(answer.body)} characters; the limit is {most}"
         if page and answer.body == page.body:
             yield "body is unchanged, but you found the page wrong"
-        written = replace(page or Page(f"{PAGES}/{name}.md", ""), **answer.model_dump(), links=())
+        path = desk.stored[name].path if name in desk.stored else f"{PAGES}/{name}.md"
+        written = replace(page or Page(path, ""), **answer.model_dump(), links=())
         if proven:
             save(replace(written, confidence="verified", verified_at=now, checked_at=None))
         else:
@@ -67,14 +69,14 @@ def write(desk: Desk) -> Step[Written] | Step[Addition] | None:
         return []
 
     given = (
-        (f"{shown(page, 2400)}\n\n" if page else "")
+        (f"{shown(page, _SHOWN)}\n\n" if page else "")
         + section("What is wrong", [f'{correction.reason} quote: "{correction.quote}"'] if correction else [])
         + section("Claims", map(desk.claim_line, batch))
         + section("Other pages", catalogue(desk, " ".join(claim.text for claim in claims), 700, but=name))
     )
     style = (
         " Write brief Markdown for a reader who has not seen the session, say only what the input supports,"
-        " and link related pages as [[page-name]]."
+        " and link related pages as [[page-name]]." + about_cuts([page] if page else [], _SHOWN)
     )
     if page and not correction:
         ask = (

@@ -52,6 +52,8 @@ class Scope:
         if checkout := location.checkout:
             inner = location.project.relative_to(checkout.root)
             self.roots |= {root / inner for root in checkout.worktrees()}
+        # All projects lie below the home folder, and are not its subfolders.
+        self._parents = [root for root in self.roots if not Path.home().resolve().is_relative_to(root)]
         #: What could not be read, for the reply to say.
         self.problems: list[str] = []
 
@@ -60,7 +62,7 @@ class Scope:
             return False
         with suppress(ValueError):
             real = Path(os.path.realpath(folder))
-            return any(real.is_relative_to(root) for root in self.roots)
+            return real in self.roots or any(real.is_relative_to(root) for root in self._parents)
         return False
 
 

@@ -25,13 +25,17 @@ _TITLE_WITHIN = 20
 class Sessions:
     """Iterates newest first, and opens a file only when its turn comes."""
 
-    def __init__(self, db: Reading, harness: str | None = None) -> None:
+    def __init__(self, db: Reading, harness: str | None = None, *, remote: bool = False) -> None:
+        """A `remote` caller may be someone else, and is not shown this machine's transcripts."""
         enabled = config.load(db).harnesses
         if harness and harness not in enabled:
             raise Refused(f'{harness} is not read, because "harnesses" in {CONFIG} leaves it out.')
         self._db = db
         self._harnesses = [harness] if harness else list(dict.fromkeys(enabled))
         self._scope = Scope(db.location)
+        if remote:
+            self._harnesses = [one for one in self._harnesses if one == own.HARNESS]
+            self._scope.problems.append("Over HTTP only dokoro's own summaries and dumps are read.")
 
     @property
     def problems(self) -> list[str]:
