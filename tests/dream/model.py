@@ -85,7 +85,7 @@ class Dream:
 
     def answer(self):
         text = self.reply.text
-        form = json.loads(text.splitlines()[-1])
+        form = json.loads(text.partition("in this form:\n")[2].partition("\n")[0])
         match self.step.partition("-")[0]:
             case "extract":
                 return {"claims": self.claims if self.step == "extract-1" else []}

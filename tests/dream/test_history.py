@@ -60,14 +60,11 @@ def latest(store):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs SIGKILL")
 @pytest.mark.parametrize("files", [1, 3, 5, 6])
-def test_a_commit_that_is_killed_is_whole_for_readers_and_then_on_disk(
-    heron, store, spawn, monkeypatch, files
-):
+def test_a_commit_that_is_killed_is_whole_for_readers_and_then_on_disk(heron, store, spawn, files):
     heron.memory_note(text="A note.")
     dream = correcting(heron).until("commit")
     heron.close()
-    monkeypatch.setattr("tests.support.DOKORO", [sys.executable, "-c", DYING_SERVER, str(files)])
-    dying = spawn()
+    dying = spawn(command=(sys.executable, "-c", DYING_SERVER, str(files)))
     with pytest.raises(EOFError):
         dying.dream_commit(job_id=dream.id)
     assert dying.process.wait() == -signal.SIGKILL

@@ -182,7 +182,8 @@ def test_a_thread_page_has_all_its_parts_and_is_carried_on(heron, store, project
     assert "no page nowhere" in dream.wrong(**parts, related=["nowhere"])
     dream.send(**parts, related=["dev-server"]).commit()
     assert text_of(store, "threads/thread-claude-code-abc.md").endswith(
-        "## Goal\nServe it.\n\n## Decisions\n- Keep 5173 (reason: the default)\n\n## Current state\nRunning.\n\n"
+        "## Goal\nServe it.\n\n## Decisions\n- Keep 5173 (reason: the default)\n\n## Current"
+        " state\nRunning.\n\n"
         "## Open questions\n- HTTPS?\n\n## Files touched\n- `vite.config.ts`\n\n"
         "## Failed approaches\n- Port 3000\n\n## Related pages\n- [[dev-server]]\n"
     )

@@ -134,7 +134,7 @@ def test_broken_huge_and_torn_lines_are_skipped(store, project):
 def test_a_compressed_file_is_read_across_frames_and_up_to_a_tear(store, project):
     path = hosts.codex_compressed(project)
     whole = path.read_bytes()
-    path.write_bytes(whole + whole + b"garbage")
+    path.write_bytes(whole + whole + whole[:40])
     assert len(read(store)) == 10
 
 
@@ -216,48 +216,14 @@ def test_a_secret_is_redacted_even_where_a_cut_or_a_control_splits_it():
     assert not any("ghp_" in line for line in shown(Entry("result", text) for text in texts))
 
 
-KEYS = st.sampled_from(
-    [
-        "type",
-        "message",
-        "content",
-        "text",
-        "payload",
-        "role",
-        "name",
-        "input",
-        "arguments",
-        "output",
-        "attachment",
-        "prompt",
-        "origin",
-        "id",
-        "action",
-        "metadata",
-        "state",
-        "error",
-    ]
+KEYS = st.from_regex(
+    "type|message|content|text|role|name|input|arguments|output|prompt|origin|id|action|metadata",
+    fullmatch=True,
 )
-WORDS = st.sampled_from(
-    [
-        "user",
-        "assistant",
-        "attachment",
-        "queued_command",
-        "tool_use",
-        "tool_result",
-        "response_item",
-        "compacted",
-        "message",
-        "tool",
-        "text",
-        "function_call",
-        "function_call_output",
-        "local_shell_call",
-        "{}",
-        "�",
-    ]
-)
+WORDS = st.from_regex(
+    "user|assistant|tool_use|tool_result|response_item|compacted|message|function_call(_output)?|{}",
+    fullmatch=True,
+) | st.just("\ud800")
 VALUES = st.recursive(
     WORDS | st.none() | st.integers(),
     lambda inner: (

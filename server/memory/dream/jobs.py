@@ -9,7 +9,7 @@ from sqlalchemy import select
 from dokoro.models.tables.dream import dream_jobs
 from dokoro.server.memory import presence, servers, times
 from dokoro.server.memory.actor import Actor
-from dokoro.server.memory.dream import applying, config, gathering, runs, sizes
+from dokoro.server.memory.dream import config, gathering, runs, sizes
 from dokoro.server.memory.dream.job import Job
 from dokoro.server.memory.dream.steps import closing, outlining, reading, verifying, writing
 from dokoro.server.memory.dream.steps.step import Desk, Step
@@ -56,7 +56,6 @@ def active(db: Reading) -> list[Active]:
 
 def begin(store: Store, actor: Actor, request: gathering.Request) -> str:
     """Start a job, and return its first step."""
-    applying.write_out(store)
     with presence.looking(store, actor) as looking:
         _rivals(looking, request)
         job, history = gathering.gather(looking, request), runs.count(looking)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Le
 
-from dokoro.server.memory.dream import committing, gathering, jobs, review, runs, status
+from dokoro.server.memory.dream import applying, committing, gathering, jobs, review, runs, status
 from dokoro.server.memory.dream.config import Harness
 from dokoro.server.memory.dream.progress import Progress
 from dokoro.server.memory.dream.transcripts import messages, sessions
@@ -20,7 +20,7 @@ def dream_sessions(
     call: Call, harness: Harness | None = None, limit: Annotated[int, Ge(1), Le(200)] = 20
 ) -> str:
     """List this project's recent sessions in all hosts, newest first. dokoro's are summaries and dumps."""
-    with call.read() as db:
+    with settled(call) as db:
         found, progress = sessions.Sessions(db, harness, remote=call.remote), Progress(db)
         lines = [status.session_line(session, progress) for session in islice(found, limit)]
     shown = messages.untrusted(listing(lines, "", hint="pick a harness", budget=BUDGET - 800))
@@ -40,6 +40,7 @@ def dream_begin(
     confirm: Annotated[bool, "Only when dream_begin asks for it"] = False,
 ) -> str:
     """Start a dream, which turns past sessions into checked memory pages. Returns the first step."""
+    applying.write_out(call.store)
     if resume:
         with call.write() as db:
             return jobs.resume(db, resume)
