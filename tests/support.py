@@ -175,12 +175,12 @@ class ServerProcess(Calls):
             self.kill()
 
 
-def cli(*args, stdin="", env=None, cwd=None):
+def cli(*args, stdin="", env=None, cwd=None, timeout=120):
     """Run the command line in a process of its own."""
     command = [*DOKORO, *map(str, args)]
     environment = os.environ | (env or {})
     return subprocess.run(
-        command, input=stdin, capture_output=True, encoding="utf-8", env=environment, cwd=cwd, timeout=120
+        command, input=stdin, capture_output=True, encoding="utf-8", env=environment, cwd=cwd, timeout=timeout
     )
 
 

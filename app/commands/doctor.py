@@ -8,6 +8,7 @@ from dokoro import __version__
 from dokoro.app.hosts import checks as hosts
 from dokoro.server.memory.doctor import checks, damage
 from dokoro.server.memory.doctor.findings import Check, Finding, examine
+from dokoro.server.memory.recall import health
 from dokoro.server.memory.store.location import locate
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.sync import status
@@ -18,6 +19,8 @@ CHECKS: dict[str, Check] = {
     "schema": checks.format_of,
     "integrity": checks.database,
     "files": damage.check,
+    "recall": health.sources,
+    "embedder": health.embedder,
     "sqlite": checks.library,
     "filesystem": checks.disk,
     "sync": status.check,

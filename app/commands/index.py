@@ -1,9 +1,70 @@
+"""`dokoro index`"""
+
+import sys
+import time
 from argparse import ArgumentParser, Namespace
+from contextlib import closing
+
+from dokoro.server.memory.actor import HUMAN
+from dokoro.server.memory.errors import Unavailable
+from dokoro.server.memory.recall import embedders, index, proposals
+from dokoro.server.memory.store.location import locate
+from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.text import plural, printable
 
 
 def configure(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument("--full", action="store_true", help="throw the index and its vectors away first")
+    parser.epilog = "Searches keep the keyword index current, and servers embed new text, but never download."
 
 
 def run(args: Namespace) -> int:
-    raise NotImplementedError
+    location = locate(args.path, args.project)
+    location.require()
+    with closing(Store(location)) as store:
+        with store.write(HUMAN):
+            pass  # The index follows a store of the current format.
+        store.companion(index.Index).complete(anew=args.full)
+        with index.view(store) as view:
+            print(f"Indexed {plural(view.totals()[0], 'memory', 'memories')} by keyword.")
+            for problem in view.problems():
+                print(f"Not indexed: {printable(problem)}", file=sys.stderr)
+        if added := proposals.propose(store, newest=100):
+            print(f"Proposed {plural(added, 'link')}; decide on them in `dokoro browse`.")
+        print(_embed(store))
+    return 0
+
+
+def _embed(store: Store) -> str:
+    if embedders.wants_download(store):
+        print(f"Downloading {embedders.LOCAL_MODEL} (23 MB).", file=sys.stderr)
+        try:
+            embedders.download(store)
+        except Unavailable as error:
+            if embedders.chosen(store) is None:
+                raise
+            print(f"{error} Going on with Ollama.", file=sys.stderr)
+    if (embedder := embedders.chosen(store)) is None:
+        if embedders.EMBEDDER.get(store.root) == "off":
+            return "Nothing is embedded, because the embedder is off."
+        return f"Nothing is embedded. To search by meaning, {embedders.advice()} again, or set OLLAMA_URL."
+
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from dokoro.server.memory.recall import backlog
+
+    total, console = backlog.count(store, embedder), Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, disable=not total) as progress:
+        bar = progress.add_task("Embedding", total=total)
+        while True:
+            with backlog.turn(store) as ours:
+                while ours and (done := backlog.step(store, embedder)):
+                    progress.advance(bar, done)
+                if ours:
+                    backlog.mirror(store, embedder)
+                    break
+            time.sleep(0.02)
+        progress.update(bar, completed=total)
+    return f"Embedded {plural(total, 'memory', 'memories')} with {embedder.model}; none is pending."

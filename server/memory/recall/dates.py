@@ -1,48 +1,72 @@
 """Dates that a text names, in the usual spellings."""
 
+import calendar
+import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_MONTH = "|".join(rf"{name[:3]}(?:{name[3:]}|\.)?" for name in _MONTHS) + r"|sept\.?"
+from dokoro.server.memory import times
+from dokoro.server.memory.times import DAY
+
+_MONTHS = (
+    "jan|uary feb|ruary mar|ch apr|il may| jun|e jul|y aug|ust sep|tember|t oct|ober nov|ember dec|ember"
+)
+_MONTH = "|".join(rf"{name[:3]}(?:{name[4:]}|\.)?" for name in _MONTHS.split())
 _DAY = r"(\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"((?:19|20)\d\d)"
 _NUMERIC = re.compile(rf"(?<!\d){_YEAR}(?:[-/._年](\d\d?)[-/._月](\d\d?)|(\d\d)(\d\d))(?!\d)")
 _WORDED = re.compile(
-    rf"\b(?:{_DAY}(?: of)? )?({_MONTH})(?![a-z])(?: {_DAY}\b)?(?:,? ?{_YEAR}\b)?", re.IGNORECASE
+    rf"\b(?:{_DAY}(?: of)? |(in|during) )?({_MONTH})(?![a-z])(?: {_DAY}\b)?(?:,? ?{_YEAR}\b)?", re.I | re.A
 )
-_HAS_DIGIT = re.compile(r"\d")
+_RELATIVE = re.compile(r"\b(?:(yesterday)|last week)\b", re.IGNORECASE)
+_HALF_AS_NEAR = 7 * DAY
 
 
-class Date(NamedTuple):
-    """A day, or with `day` 0 a month. A `year` of 0 is any year."""
+class Period(NamedTuple):
+    start: float
+    end: float
+    #: If not, it stands for these days of any year.
+    year_known: bool = True
 
-    year: int
-    month: int
-    day: int
+    def nearness(self, moment: float) -> float:
+        """1 within it. Things are told after they happen, so later counts as nearer than earlier."""
+        if not self.year_known:
+            moment -= round((moment - self.start) / (365.2425 * DAY)) * 365.2425 * DAY
+        return math.exp2(-max(0, moment - self.end, 2 * (self.start - moment)) / _HALF_AS_NEAR)
 
 
-def named(text: str) -> Iterator[Date]:
-    """A month's name counts only beside a number: `may` and `march` are words too."""
-    if not _HAS_DIGIT.search(text):
-        return
+def periods(text: str, now: float) -> Iterator[Period]:
+    """The days and months that a query names."""
+    for year, month, day in _named(text):
+        # A leap year has every day that a date without a year can mean.
+        start = datetime(year or 2000, month, day or 1, tzinfo=UTC).timestamp()
+        length = 1 if day else calendar.monthrange(year or 2000, month)[1]
+        yield Period(start, start + length * DAY - 1, bool(year))
+    today = now // DAY * DAY
+    monday = today - times.utc(now).weekday() * DAY
+    for yesterday in _RELATIVE.findall(text):
+        yield Period(today - DAY, today - 1) if yesterday else Period(monday - 7 * DAY, monday - 1)
+
+
+def days(text: str) -> list[float]:
+    """Midnight UTC of each whole date in the text."""
+    return [datetime(*date, tzinfo=UTC).timestamp() for date in _named(text) if all(date)]
+
+
+def _named(text: str) -> Iterator[tuple[int, int, int]]:
+    """Year, month and day, with 0 for what is not given. A lone `may` or `march` is just a word."""
     found = [
-        Date(int(year), int(month or packed_month), int(day or packed_day))
+        (int(year), int(month or packed_month), int(day or packed_day))
         for year, month, day, packed_month, packed_day in _NUMERIC.findall(text)
     ]
-    for before, name, after, year in _WORDED.findall(text):
-        if before or after or year:
-            month = next(n for n, full in enumerate(_MONTHS, 1) if full.startswith(name[:3].casefold()))
-            found.append(Date(int(year or 0), month, int(before or after or 0)))
-    for date in found:
+    for before, within, name, after, year in _WORDED.findall(text):
+        if before or within or after or year:
+            month = next(n for n, known in enumerate(_MONTHS.split(), 1) if known[:3] == name[:3].lower())
+            found.append((int(year or 0), month, int(before or after or 0)))
+    for year, month, day in found:
         with suppress(ValueError):
-            datetime(date.year or 2000, date.month, date.day or 1, tzinfo=UTC)
-            yield date
-
-
-def first_day(text: str) -> float | None:
-    """Midnight UTC of the first whole date in the text."""
-    return next((datetime(*date, tzinfo=UTC).timestamp() for date in named(text) if all(date)), None)
+            datetime(year or 2000, month, day or 1, tzinfo=UTC)
+            yield year, month, day

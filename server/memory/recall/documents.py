@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
-from dokoro.server.memory import markdown, times
+from dokoro.server.memory import markdown, outline, times
 from dokoro.server.memory.recall import dates
 from dokoro.server.memory.recall.memories import Memory, version_of
 from dokoro.server.memory.text import one_line
@@ -15,8 +15,9 @@ from dokoro.server.memory.text import one_line
 _EXPERIENCE = re.compile(r"session|episod|event|diary|journal|daily|weekly|meeting|log$|experience$")
 _PROTECTED = re.compile(r"fact|knowledge|lesson|note|task|todo|promise|commitment|decision|research|plan|prd")
 _DATE_KEYS = ("date", "occurred_at", "timestamp", "created", "created_at", "session_start")
-_HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
-_FENCE = re.compile(r" {0,3}(```|~~~)")
+_HEADING = re.compile(r"#+ .*")
+# What comes before it in a dump is bookkeeping.
+_PROGRESS = re.compile(r"^## .{0,4}Progress\s+", re.MULTILINE)
 
 
 def whole(path: str, text: str, kind: str) -> Memory:
@@ -25,7 +26,7 @@ def whole(path: str, text: str, kind: str) -> Memory:
     fields = _lowered(found)
     body = body.lstrip("\n")
     name = PurePosixPath(path).stem
-    heading = next((title for _, _, title in _headings(body)), name)
+    heading = next((trail[-1] for _, trail, _ in _sections(body[:2000])), name)
     title = one_line(_text(fields, "title") or heading, 120)
     declared = _declared(fields)
     if kind == "dump" and "plan_id" in fields:
@@ -37,6 +38,7 @@ def whole(path: str, text: str, kind: str) -> Memory:
     if path.lower().startswith("decisions/"):
         ordinary = False
     session = re.search(r'^session_id: *"?([^"\n]+)', text, re.MULTILINE)
+    progress = _PROGRESS.search(body) if kind in ("dump", "log") else None
     return Memory(
         f"file:{path}",
         kind,
@@ -47,7 +49,7 @@ def whole(path: str, text: str, kind: str) -> Memory:
         session=session[1].strip() if session else None,
         fades=_fades(declared, ordinary),
         keywords=" ".join([name, "" if title in body else title, *_leaves(fields.get("tags"))]),
-        details={"type": declared} if declared else {},
+        details={"type": declared, "opening": progress.start() if progress else 0},
         path=path,
         line=text.count("\n", 0, len(text) - len(body)) + 1,
         version=version_of(text),
@@ -91,20 +93,15 @@ Start = tuple[int, list[str], Mapping[str, Any]]
 """Where a unit starts: its line from 0, the titles down to its own, and its metadata."""
 
 
-def _headings(text: str) -> Iterator[tuple[int, int, str]]:
-    fence = None
-    for number, line in enumerate(text.split("\n")):
-        if mark := _FENCE.match(line):
-            fence = None if fence == mark[1] else fence or mark[1]
-        elif not fence and (heading := _HEADING.match(line)):
-            yield number, len(heading[1]), heading[2].strip()
-
-
 def _sections(text: str) -> Iterator[Start]:
     trail: dict[int, str] = {}
-    for number, level, title in _headings(text):
-        trail = {above: name for above, name in trail.items() if above < level} | {level: title[:200]}
-        yield number, list(trail.values()), {}
+    line = 0
+    for section in outline.sections(text):
+        if section.level:
+            trail = {level: title for level, title in trail.items() if level < section.level}
+            trail[section.level] = section.title[:200]
+            yield line, list(trail.values()), {}
+        line += (section.heading + section.body).count("\n")
 
 
 def _whole_yaml(path: str, text: str) -> Memory:
@@ -160,7 +157,9 @@ def _fades(declared: str, otherwise: bool) -> bool:
 def _date(fields: Mapping[str, Any], *names: str) -> float | None:
     """From the metadata, else from a name or title. Never from the file's own time."""
     explicit = (times.stored(_text(fields, key)) for key in _DATE_KEYS)
-    return next(filter(None, explicit), None) or next(filter(None, map(dates.first_day, names)), None)
+    return next(filter(None, explicit), None) or next(
+        (day for name in names for day in dates.days(name)), None
+    )
 
 
 def _declared(fields: Mapping[str, Any]) -> str:

@@ -7,24 +7,30 @@ over it in this process's memory: private sources, and everything while the file
 import logging
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
+from typing import Literal
 
 from dokoro.migrations import HEAD
-from dokoro.server.memory.errors import Damaged, Unavailable
+from dokoro.server.memory.errors import Busy, Damaged, Unavailable
 from dokoro.server.memory.recall.catalog import Catalog, Entry
 from dokoro.server.memory.recall.changes import Change, FileWatcher, RowWatcher
 from dokoro.server.memory.recall.memories import EVERYTHING, Memory, Scope
 from dokoro.server.memory.store import sqlite
 from dokoro.server.memory.store.store import Store
 
+FOLDER = ".dokoro/db/index"
 # The number is the format's. A release that tokenises differently builds a file of its own.
-FOLDER = ".dokoro/index"
 FILE = f"{FOLDER}/recall-1.sqlite"
 
 _PATIENCE_MS = 100
+_TRIES = 100
+
+Look = Literal["quickly", "thoroughly", "no"]
+"""How to look for changes first. `thoroughly` also sees a file of a big store just edited in place."""
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +40,16 @@ class View:
     """The whole index at one moment."""
 
     catalogs: list[Catalog]
-    #: What could not be read, and so cannot be found.
-    problems: list[str]
+    missing_folders: list[str]
+
+    def problems(self) -> list[str]:
+        """What could not be read, and so cannot be found."""
+        missing = (f"the library folder {name} does not exist" for name in self.missing_folders)
+        return [*(problem for one in self.catalogs for problem in one.problems()), *missing]
+
+    def totals(self) -> tuple[int, int]:
+        count, size = map(sum, zip(*(one.totals() for one in self.catalogs), strict=True))
+        return count, size
 
     def having(self, column: str, keys: list[str], scope: Scope = EVERYTHING) -> list[Entry]:
         return [entry for one in self.catalogs for entry in one.having(column, keys, scope)]
@@ -59,22 +73,20 @@ class Index:
         self._lock = threading.RLock()
         self._disk: Catalog | None = None
         self._opened_on: object = None
-        self._overlay = Catalog(sqlite.open_scratch())
+        self._overlay = Catalog(sqlite.open_scratch(), on_disk=False)
         self._start_over()
 
     @contextmanager
-    def view(self, *, thorough: bool = False) -> Iterator[View]:
+    def view(self, look: Look) -> Iterator[View]:
         """It knows every write that was acknowledged before. Other threads wait, so do not linger."""
         with self._lock, ExitStack() as stack:
             try:
-                self._refresh(thorough)
+                if look != "no":
+                    self._refresh(thorough=look == "thoroughly")
                 if self._disk:
                     self._disk.connection.execute("BEGIN")
                     stack.callback(self._disk.connection.rollback)
-                catalogs = [*filter(None, [self._disk]), self._overlay]
-                problems = [problem for one in catalogs for problem in one.problems()]
-                problems += (f"the library folder {name} does not exist" for name in self._files.missing)
-                yield View(catalogs, problems)
+                yield View([*filter(None, [self._disk]), self._overlay], self._files.missing)
             except sqlite3.DatabaseError as error:
                 stack.close()
                 self._discard(error)
@@ -83,23 +95,28 @@ class Index:
                 ) from error
 
     @contextmanager
-    def writable(self, catalog: Catalog) -> Iterator[Catalog | None]:
-        """A catalog of an earlier view in a write transaction. None if it cannot be written now."""
+    def writable(self, catalog: Catalog) -> Iterator[bool]:
+        """A write transaction on a catalog of an earlier view. False if there can be none now."""
         with self._lock, ExitStack() as stack:
             usable = catalog is self._overlay or (catalog is self._disk and not self._store.passive)
-            yield catalog if usable and _begin(stack, catalog) else None
+            yield usable and _begin(stack, catalog)
 
-    def rebuild(self) -> None:
-        """Forget all but when each memory was first seen, and index everything again."""
+    def complete(self, *, anew: bool = False) -> None:
+        """Wait until the file itself is current. `anew` first forgets all but when each memory was seen."""
         with self._lock:
-            self._refresh()
-            with ExitStack() as stack:
-                if not (self._disk and _begin(stack, self._disk)):
-                    raise Unavailable(f"{FILE} is in use or read-only. Try again in a moment.")
-                for origin in self._disk.origins():
-                    self._disk.drop(origin)
-                self._disk.connection.execute("DELETE FROM vectors")
-            self._start_over()
+            for _ in range(_TRIES):
+                self._refresh(thorough=True)
+                if self._disk is None:
+                    time.sleep(_PATIENCE_MS / 1000)
+                with ExitStack() as stack:
+                    if self._behind or not (self._disk and _begin(stack, self._disk)):
+                        continue
+                    if not anew:
+                        return
+                    self._disk.clear()
+                anew = False
+                self._start_over()
+        raise Busy(f"{FILE} cannot be written. Check that its disk has room, and try again.")
 
     def close(self) -> None:
         # A build in another thread must not keep the process from leaving.
@@ -110,13 +127,13 @@ class Index:
 
     def _start_over(self) -> None:
         self._overlay.connection.close()
-        self._overlay = Catalog(sqlite.open_scratch())
+        self._overlay = Catalog(sqlite.open_scratch(), on_disk=False)
         with self._overlay.writing():
             self._rows, self._files = RowWatcher(), FileWatcher()
         #: Whether the overlay holds what belongs in the file.
         self._behind = False
 
-    def _refresh(self, thorough: bool = False) -> None:
+    def _refresh(self, *, thorough: bool = False) -> None:
         persistent = not self._store.passive and self._store.revision() == HEAD
         self._open_disk(persistent)
         with self._store.read() as db:
@@ -183,13 +200,13 @@ class Index:
         try:
             if persistent:
                 self._path.parent.mkdir(exist_ok=True)
-                self._disk = Catalog(sqlite.open_writer(self._path))
+                self._disk = Catalog(sqlite.open_writer(self._path), on_disk=True)
                 self._disk.connection.execute(f"PRAGMA busy_timeout={_PATIENCE_MS}")
                 if not self._disk.is_laid_out:
                     with self._disk.writing():
                         pass
             else:
-                self._disk = Catalog(sqlite.open_reader(self._path, immutable=at_rest))
+                self._disk = Catalog(sqlite.open_reader(self._path, immutable=at_rest), on_disk=True)
                 if not self._disk.is_laid_out:
                     self._close_disk()
         except (OSError, sqlite3.DatabaseError) as error:
@@ -224,6 +241,5 @@ def _begin(stack: ExitStack, catalog: Catalog) -> bool:
     return True
 
 
-def view(store: Store, *, thorough: bool = False) -> AbstractContextManager[View]:
-    """`thorough` looks at every file even in a big store."""
-    return store.companion(Index).view(thorough=thorough)
+def view(store: Store, look: Look = "quickly") -> AbstractContextManager[View]:
+    return store.companion(Index).view(look)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from dokoro.server.memory import times
+from dokoro.server.memory.recall.hits import Hit
 from dokoro.server.memory.recall.marks import Marked
-from dokoro.server.memory.recall.search import Hit
 from dokoro.server.memory.text import one_line, printable
 
 NOTHING = "(no matching memories)"

@@ -1,15 +1,21 @@
 """What a typed query asks for. No character in it is syntax, except that quotes mark a citation."""
 
+import difflib
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 from dokoro.server.memory.recall import dates, terms
 from dokoro.server.memory.recall.index import View
 
 MAX_CHARACTERS = 2000
 _MAX_TERMS = 32
-_MAX_COMPLETIONS = 8
+_MAX_GUESSES = 8
+#: A word that this share of the memories has says nothing about any of them.
+_EVERYWHERE = 0.8
 
 STOP_TERMS = frozenset(
     terms.of(
@@ -22,67 +28,90 @@ STOP_TERMS = frozenset(
 )
 _CITATION = re.compile(r'["“「]([^"“”「」]+)["”」]')
 _HISTORY = re.compile(
-    r"\b(?:histor(?:y|ical(?:ly)?)|originally|back (?:then|in|when)|used to|at the time|earliest|oldest|ago"
+    r"\b(?:histor(?:y|ical(?:ly)?)|originally|back (?:then|in|when)|at the time|earliest|oldest|ago"
     r"|first time|in the past|previously|last (?:month|year)|in (?:19|20)\d\d)\b"
     r"|以前|当时|最初|曾经|历史|去年|昔",
     re.IGNORECASE,
 )
 
 
+class Weight(NamedTuple):
+    #: The share of the memories that have the term.
+    share: float
+    #: Its inverse document frequency.
+    value: float
+
+
 @dataclass(frozen=True, slots=True)
 class Query:
     text: str
-    #: Each term that some memory has, in the order typed, with its inverse document frequency.
+    #: The terms to look for, in the order typed, each with its share of all that was asked for.
     weights: dict[str, float]
-    #: The weight of all that was asked for, the terms that no memory has included.
-    asked: float
-    #: The quoted passages, in the form of `flat`.
+    #: Each two terms in a row, as they would stand in the index, with the greater of their weights.
+    phrases: dict[str, float]
+    #: Its words without the small ones and those that nearly every memory has.
+    telling: str
+    #: The quoted passages, or all of a query without words, in the form of `flat`.
     citations: tuple[str, ...]
-    dates: tuple[dates.Date, ...]
+    periods: tuple[dates.Period, ...]
     #: The average length of a memory's terms.
     usual_size: float
 
     @property
     def asks_for_history(self) -> bool:
-        return bool(self.dates or self.citations or _HISTORY.search(self.text))
+        return bool(self.periods or _HISTORY.search(self.text))
 
 
 def flat(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def parse(view: View, text: str) -> Query:
+def weigher(view: View) -> Callable[[str], Weight]:
+    count, _ = view.totals()
+
+    def weigh(term: str) -> Weight:
+        having = min(count, sum(one.frequency(term) for one in view.catalogs))
+        return Weight(having / (count or 1), math.log(1 + (count - having + 0.5) / (having + 0.5)))
+
+    return weigh
+
+
+def parse(view: View, text: str, now: float) -> Query:
     text = text.strip()[:MAX_CHARACTERS]
-    count, size = map(sum, zip(*(one.totals() for one in view.catalogs), strict=True))
-
-    def weight(term: str) -> tuple[int, float]:
-        having = sum(one.frequency(term) for one in view.catalogs)
-        return having, math.log(1 + (max(count - having, 0) + 0.5) / (having + 0.5))
-
-    typed = list(dict.fromkeys(terms.of(text)))
+    typed, weigh = terms.of(text), weigher(view)
+    asked = {term: weigh(term) for term in dict.fromkeys([t for t in typed if t not in STOP_TERMS] or typed)}
     weights: dict[str, float] = {}
-    asked = 0.0
-    for term in [term for term in typed if term not in STOP_TERMS] or typed:
-        having, own = weight(term)
-        if having:
-            weights[term] = own
-        elif longer := _completions(view, term):
-            weights |= {one: weight(one)[1] / 2 for one in longer if one not in weights}
-            own = max(weights[one] for one in longer)
-        asked += own
+    total = 0.0
+    for term, weight in asked.items():
+        guesses = {} if weight.share else {one: weigh(one).value for one in _guesses(view, term)}
+        total += max(guesses.values(), default=weight.value)
+        weights |= {term: weight.value} if weight.share else {one: guesses[one] * 0.7 for one in guesses}
     rarest = set(sorted(weights, key=weights.__getitem__, reverse=True)[:_MAX_TERMS])
+    weights = {term: value / total for term, value in weights.items() if term in rarest}
+    phrases = {
+        f" {one} {other} ": max(weights.get(one, 0), weights.get(other, 0)) for one, other in pairwise(typed)
+    }
+    rare = {term for term, weight in asked.items() if weight.share <= _EVERYWHERE}
+    count, size = view.totals()
     return Query(
         text,
-        {term: value for term, value in weights.items() if term in rarest},
-        asked,
-        tuple(filter(None, map(flat, _CITATION.findall(text)))),
-        tuple(dates.named(text)),
+        weights,
+        {phrase: weight for phrase, weight in phrases.items() if weight},
+        " ".join(word for word in text.split() if rare.intersection(terms.of(word))),
+        tuple(filter(None, map(flat, _CITATION.findall(text) if typed else [text]))),
+        tuple(dates.periods(text, now)),
         size / count if count else 1,
     )
 
 
-def _completions(view: View, term: str) -> list[str]:
-    """A word that no memory has may be the start of one: `auth`, or one character of a Chinese word."""
-    if term.isascii() and (len(term) < 3 or not term.isalpha()):
+def _guesses(view: View, term: str) -> list[str]:
+    """A word that no memory has may be the start of one (`auth`, one Chinese character) or a slip."""
+
+    def starting(prefix: str, limit: int) -> list[str]:
+        return [longer for one in view.catalogs for longer in one.starting(prefix, limit)]
+
+    if not term.isalpha() or (term.isascii() and len(term) < 3):
         return []
-    return [longer for one in view.catalogs for longer in one.starting(term, _MAX_COMPLETIONS)]
+    if (longer := starting(term, _MAX_GUESSES)) or len(term) < 6:
+        return longer
+    return difflib.get_close_matches(term, filter(str.isalpha, starting(term[:3], 500)), 1, 0.88)

@@ -1,52 +1,115 @@
-"""How well a memory's words fit a query."""
+"""How well a memory fits a query.
 
-from dataclasses import dataclass
+Each kind of evidence lies between 0 and about 1, whatever else was found, so a score can be compared
+with the best one as a share. docs/recall.md says how the weights were chosen.
+"""
 
+from itertools import pairwise
+from operator import mul
+from typing import NamedTuple
+
+from dokoro.server.memory.recall import dates
 from dokoro.server.memory.recall.catalog import Entry
-from dokoro.server.memory.recall.query import Query
+from dokoro.server.memory.recall.query import Query, flat
 
 _K1, _B = 1.2, 0.75
-_WINDOW = 300
+#: In characters of terms: a passage, the gap within a pair, and how far into a text its opening reaches.
+_WINDOW, _GAP, _OPENING = 250, 12, 500
+_MAX_PLACES = 200
+_DATED_CHARACTERS = 10_000
+# What one more use of a word adds to a passage: 1, then 0.2, and soon nothing.
+_GAINS = [1.5 * ((n + 1) / (n + 1.5) - n / (n + 0.5)) for n in range(_WINDOW)]
 
 
-@dataclass(frozen=True, slots=True)
-class Match:
-    whole: float
-    passage: float
+class Evidence(NamedTuple):
+    #: BM25 of the whole text.
+    whole: float = 0
+    #: BM25 of its best passage.
+    passage: float = 0
+    #: Words that follow each other in the query stand close together.
+    pairs: float = 0
+    #: They stand exactly as typed, small words included.
+    phrases: float = 0
+    #: They come early, where a text says what it is about.
+    opening: float = 0
+    #: It is from, or speaks of, a time that the query names.
+    date: float = 0
+    #: It has what the query quotes, word for word, or the query is its id.
+    citation: float = 0
+    #: Its best passage is close in meaning.
+    meaning: float = 0
+
+
+WEIGHTS = Evidence(
+    whole=2.2, passage=3.1, pairs=2.1, phrases=1.7, opening=2.8, date=3.9, citation=15, meaning=10
+)
+
+
+class Match(NamedTuple):
+    evidence: Evidence
     #: The share of the query's weight that it has at all.
     coverage: float
-    #: The sentence at which its best passage starts.
-    sentence: int
+    #: Where the most telling word of its best passage stands, in its terms.
+    place: int
+
+
+def score(evidence: Evidence) -> float:
+    return float(sum(map(mul, WEIGHTS, evidence)))
 
 
 def match(query: Query, entry: Entry) -> Match:
-    found = {term: places for term in query.weights if (places := _places(entry.terms, f" {term} "))}
-    damping = _K1 * (1 - _B + _B * len(entry.terms) / query.usual_size)
-    whole = sum(query.weights[term] * len(at) / (len(at) + damping) for term, at in found.items())
-    best, start = _best_window(query, sorted((place, term) for term, at in found.items() for place in at))
-    coverage = sum(map(query.weights.__getitem__, found)) / query.asked if found else 0
-    return Match(whole, best, coverage, entry.terms.count("\n", 0, start))
+    text, weights = entry.terms, query.weights
+    found = {term: some for term in weights if (some := _places(text, f" {term} "))}
+    places = sorted((place, term) for term, some in found.items() for place in some)
+    damping = _K1 * (1 - _B + _B * len(text) / query.usual_size)
+    passage, place = _best_passage(weights, places)
+    near = {(one, other) for (at, one), (then, other) in pairwise(places) if then - at <= len(one) + _GAP}
+    evidence = Evidence(
+        whole=sum(weights[term] * len(some) / (len(some) + damping) for term, some in found.items()),
+        passage=passage,
+        pairs=sum(
+            min(weights[one], weights[other]) for one, other in pairwise(weights) if (one, other) in near
+        ),
+        phrases=sum(weight for phrase, weight in query.phrases.items() if phrase in text),
+        opening=sum(weights[term] / (1 + some[0] / _OPENING) for term, some in found.items()),
+        date=_date(query, entry) if query.periods else 0,
+        citation=_is_cited(query, entry),
+    )
+    return Match(evidence, sum(map(weights.__getitem__, found)), place)
 
 
 def _places(text: str, word: str) -> list[int]:
     places, place = [], text.find(word)
     while place >= 0:
         places.append(place)
-        place = text.find(word, place + 1)
+        # In a long text, a word that is everywhere need not be followed everywhere.
+        place = text.find(word, place + 1 + (len(text) // _MAX_PLACES if len(places) > _MAX_PLACES else 0))
     return places
 
 
-def _best_window(query: Query, places: list[tuple[int, str]]) -> tuple[float, int]:
-    counts = dict.fromkeys(query.weights, 0)
-    score, first, best, start = 0.0, 0, 0.0, 0
-    for place, term in places:
+def _best_passage(weights: dict[str, float], places: list[tuple[int, str]]) -> tuple[float, int]:
+    counts = dict.fromkeys(weights, 0)
+    total, first, best, window = 0.0, 0, 0.0, (0, 0)
+    for last, (place, term) in enumerate(places):
+        total += weights[term] * _GAINS[counts[term]]
         counts[term] += 1
-        score += query.weights[term] * (counts[term] == 1)
         while place - places[first][0] > _WINDOW:
             left = places[first][1]
             counts[left] -= 1
-            score -= query.weights[left] * (counts[left] == 0)
+            total -= weights[left] * _GAINS[counts[left]]
             first += 1
-        if score > best + 1e-9:
-            best, start = score, places[first][0]
-    return best, start
+        if total > best + 1e-9:
+            best, window = total, (first, last + 1)
+    return best, max(places[slice(*window)], key=lambda one: weights[one[1]], default=(0, ""))[0]
+
+
+def _date(query: Query, entry: Entry) -> float:
+    memory = entry.memory
+    days = [memory.at or 0, *dates.days(memory.text[:_DATED_CHARACTERS])]
+    return max(period.nearness(day) for period in query.periods for day in days)
+
+
+def _is_cited(query: Query, entry: Entry) -> bool:
+    if entry.memory.id == query.text:
+        return True
+    return bool(query.citations) and all(map(flat(entry.memory.text).__contains__, query.citations))

@@ -1,46 +1,22 @@
 """The one search behind every face."""
 
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from dokoro.server.memory import times
-from dokoro.server.memory.recall import fading, index, marks, query, scoring, terms
-from dokoro.server.memory.recall.marks import Marked
+from dokoro.server.memory.errors import Unavailable
+from dokoro.server.memory.recall import candidates, embedders, fading, index, links, marks, query
+from dokoro.server.memory.recall.candidates import Candidate
+from dokoro.server.memory.recall.hits import Hit as Hit
 from dokoro.server.memory.recall.memories import EVERYTHING, Scope
 from dokoro.server.memory.store.store import Store
-from dokoro.server.memory.text import plural
+from dokoro.server.memory.store.transactions import Reading
+from dokoro.server.memory.text import one_line, plural
 
-_CANDIDATES = 40
+if TYPE_CHECKING:
+    from dokoro.server.memory.recall.meaning import Sense
 
-
-@dataclass(frozen=True, slots=True)
-class Hit(Marked):
-    #: Its share of the best relevance for this query.
-    relevance: float = 1
-    weight: float = 1
-    #: The sentence at which its best passage starts.
-    sentence: int = 0
-    #: The ids of the memories that a human linked to it.
-    links: tuple[str, ...] = ()
-
-    @property
-    def tier(self) -> fading.Tier:
-        return fading.tier(self.relevance)
-
-    def span(self, characters: int) -> terms.Span:
-        """The whole text if it is that short, else its best passage."""
-        text = self.memory.text
-        if len(text) <= characters:
-            return 0, len(text)
-        sentences = terms.sentences(text) or [(0, 0)]
-        start = sentences[self.sentence if self.sentence < len(sentences) else 0][0]
-        start = min(start, next((one for one, _ in sentences if one + characters >= len(text)), start))
-        ends = (end for _, end in reversed(sentences) if start + characters / 2 < end <= start + characters)
-        return start, next(ends, start + characters)
-
-    def excerpt(self, characters: int) -> str:
-        """The text of `span`, with an ellipsis where more comes before or after."""
-        start, end = self.span(characters)
-        return "…" * (start > 0) + self.memory.text[start:end] + "…" * (end < len(self.memory.text))
+WEAK = "Weak evidence: no hit has most of what was asked for, so it may not be recorded."
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,33 +47,73 @@ def search(
     the index and wait for a model.
     """
     with index.view(store) as view, store.read() as db:
-        if not history:
-            scope = replace(scope, without=scope.without + marks.retired_ids(db))
-        asked = query.parse(view, text)
-        wanted = max(_CANDIDATES, 2 * limit)
-        entries = [e for one in view.catalogs for e in one.matching(asked.weights, scope, wanted)]
-        if not asked.text:
-            entries = view.newest(scope, wanted)
-        matches = [scoring.match(asked, entry) for entry in entries]
-        scores = [one.whole + one.passage / 2 or 1 for one in matches]
-        curve = fading.Curve(db)
-        hits = [
-            Hit(
-                one.memory,
-                one.marks,
-                one.filed_as,
-                score / max(scores),
-                curve.weight(one.memory, one.marks),
-                match.sentence,
-            )
-            for one, score, match in zip(
-                marks.of(db, view, [e.memory for e in entries]), scores, matches, strict=True
-            )
-            if history or not one.marks.retired
-        ]
-        if asked.text:
-            hits.sort(key=lambda hit: (fading.TIERS.index(hit.tier), -hit.relevance * hit.weight))
-        notes = [
-            f"{plural(len(view.problems), 'source')} could not be searched: {'; '.join(view.problems[:3])}."
-        ] * bool(view.problems)
-        return Results(hits[:limit], notes)
+        scope = scope if history else replace(scope, without=scope.without + marks.retired_ids(db))
+        notes = _unsearched(view.problems())
+        if not text.strip():
+            return Results(_linked(db, view, _newest(db, view, scope, limit, history)), notes)
+        asked = query.parse(view, text, db.now)
+    sense = _sense(store, asked, notes)
+    with index.view(store, look="no") as view, store.read() as db:
+        found = candidates.gather(view, asked, sense, scope, limit)
+        timeless = history or asked.asks_for_history or (scope.since, scope.until) != (None, None)
+        ranked = _ranked(db, view, found, history, timeless)[:limit]
+        hits = _linked(db, view, [replace(hit, focus=candidate.focus()) for hit, candidate in ranked])
+    if not any(candidate.convinces for _, candidate in ranked):
+        notes += [WEAK] * bool(hits)
+        if not sense and embedders.EMBEDDER.get(store.root) == "auto" and not embedders.chosen(store):
+            notes.append(f"Only keywords were searched. To find other wordings too, {embedders.advice()}.")
+    return Results(hits, notes)
+
+
+def _sense(store: Store, asked: query.Query, notes: list[str]) -> "Sense | None":
+    try:
+        if (embedder := embedders.chosen(store)) is None:
+            return None
+        from dokoro.server.memory.recall import meaning
+
+        sense = meaning.sense(store, embedder, asked)
+    except Unavailable as error:
+        notes.append(f"Only keywords were searched. {error}.")
+        return None
+    if sense.backlog:
+        notes.append("Some memories are not embedded yet. A server does that in time, `dokoro index` now.")
+    return sense
+
+
+def _newest(db: Reading, view: index.View, scope: Scope, limit: int, history: bool) -> list[Hit]:
+    # The scope does not know a retired memory whose file has moved, so a few more are fetched.
+    marked = marks.of(db, view, [entry.memory for entry in view.newest(scope, limit + 10)])
+    kept = [one for one in marked if history or not one.marks.retired][:limit]
+    return [
+        Hit(one.memory, one.marks, one.filed_as, focus=one.memory.details.get("opening", 0)) for one in kept
+    ]
+
+
+def _ranked(
+    db: Reading, view: index.View, found: list[Candidate], history: bool, timeless: bool
+) -> list[tuple[Hit, Candidate]]:
+    """By tier of relevance, and within a tier by relevance times weight."""
+    marked = zip(marks.of(db, view, [one.entry.memory for one in found]), found, strict=True)
+    kept = [(one, candidate) for one, candidate in marked if history or not one.marks.retired]
+    best, curve = max((candidate.score for _, candidate in kept), default=0), fading.Curve(db)
+    ranked = []
+    for one, candidate in kept:
+        weight = 1 if timeless or candidate.match.evidence.citation else curve.weight(one.memory, one.marks)
+        ranked.append((Hit(one.memory, one.marks, one.filed_as, candidate.score / best, weight), candidate))
+    return sorted(ranked, key=lambda pair: _order(pair[0]))
+
+
+def _order(hit: Hit) -> tuple[int, float, float]:
+    return fading.TIERS.index(hit.tier), -hit.relevance * hit.weight, -(hit.memory.at or 0)
+
+
+def _linked(db: Reading, view: index.View, hits: list[Hit]) -> list[Hit]:
+    linked = links.beside(db, view, [hit.memory for hit in hits])
+    return [
+        replace(hit, links=tuple(linked[hit.memory.id])) if hit.memory.id in linked else hit for hit in hits
+    ]
+
+
+def _unsearched(problems: list[str]) -> list[str]:
+    named = one_line("; ".join(problems[:3]), 500)
+    return [f"{plural(len(problems), 'source')} could not be searched: {named}."] * bool(problems)

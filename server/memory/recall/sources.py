@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from urllib.parse import unquote
 
 from sqlalchemy import ColumnElement, Select, func, select
 
@@ -15,7 +16,7 @@ from dokoro.models.tables.coordination import handoffs, shared_blocks, shared_no
 from dokoro.models.tables.documents import docs
 from dokoro.models.tables.episodes import conversation_summaries
 from dokoro.models.tables.graph import entities, observations
-from dokoro.server.memory import questions, times, worklog
+from dokoro.server.memory import notes, questions, times, worklog
 from dokoro.server.memory.plans import shelf
 from dokoro.server.memory.recall import documents
 from dokoro.server.memory.recall.memories import Memory, version_of
@@ -113,11 +114,11 @@ def _answers(path: str, source: str) -> Iterator[Memory]:
 
 
 def _notes(path: str, source: str) -> Iterator[Memory]:
-    agent = path.split("/")[1]
+    agent = unquote(path.split("/")[1])
     # Blanking a comment keeps the numbers of the lines after it.
     source = re.sub(r"<!--.*?(?:-->|\Z)", lambda match: "\n" * match[0].count("\n"), source, flags=re.DOTALL)
     for number, line in enumerate(source.split("\n"), 1):
-        if (text := line.strip().removeprefix("- ")) and not re.match(r"#+ |>", text):
+        if (text := line.strip().removeprefix("- ")) and not text.startswith("# Notes of "):
             stamp = re.search(r"(\d{4}-\d\d-\d\d)\)$", text)
             at = times.stored(stamp[1]) if stamp else None
             memory_id = f"note:{agent}/{version_of(text)[:8]}"
@@ -145,7 +146,7 @@ ROWS = {
 }
 
 FILES = (
-    Files(r"agents/[^/]+/MEMORY\.md", _notes, private=True),
+    Files(rf"{notes.FOLDER}/[^/]+/{re.escape(notes.FILE)}", _notes, private=True),
     Files(re.escape(questions.FILE), _answers),
     Files(rf"{re.escape(shelf.FOLDER)}/(?!index\.json).+\.json", _plan),
     Files(re.escape(worklog.CURRENT), partial(_markdown, kind="log")),

@@ -3,15 +3,20 @@
 import re
 import threading
 import unicodedata
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
+from operator import itemgetter
 
 from Stemmer import Stemmer
 
 from dokoro.server.memory.recall.memories import Memory
 
 Span = tuple[int, int]
+
+PASSAGE = 400
+_MAX_PASSAGES = 1000
 
 # Scripts that are written without spaces, or that glue particles to their words.
 _UNSPACED = (
@@ -29,12 +34,35 @@ _PLAIN = dict.fromkeys(range(0x300, 0x370)) | dict(zip(map(ord, "øØłŁđĐı�
 # A sentence ends with its line or its stop; an endless one is cut between words, or failing that anywhere.
 _SENTENCE = re.compile(r"\S(?:[^\n]{0,238}?(?:[.!?](?= )|[。！？]|(?=\n)|\Z)|[^\n]{0,238}(?=\s)|[^\n]{238})")
 
+# The forms that no suffix rule brings back to their word.
+_FORMS = """
+begin/began/begun break/broke/broken bring/brought build/built buy/bought catch/caught child/children
+choose/chose/chosen come/came draw/drew/drawn drive/drove/driven eat/ate/eaten fall/fell/fallen feel/felt
+find/found fly/flew/flown forget/forgot/forgotten freeze/froze/frozen get/got/gotten give/gave/given
+go/went/gone/goes grow/grew/grown hang/hung hear/heard hide/hid/hidden hold/held index/indices keep/kept
+know/knew/known lose/lost make/made mean/meant meet/met pay/paid rebuild/rebuilt rewrite/rewrote/rewritten
+run/ran say/said see/saw/seen sell/sold send/sent show/shown sing/sang/sung sleep/slept speak/spoke/spoken
+spend/spent take/took/taken teach/taught tell/told think/thought throw/threw/thrown win/won
+write/wrote/written
+"""
+_IRREGULAR = {form: forms.split("/")[0] for forms in _FORMS.split() for form in forms.split("/")}
+
 _stemmer = Stemmer("english", 0)
 _stemming = threading.Lock()
 
 
 def sentences(text: str) -> list[Span]:
     return [match.span() for match in _SENTENCE.finditer(text)]
+
+
+def passages(text: str) -> list[Span]:
+    """Runs of sentences to embed, each overlapping the last by half. Of a huge text, a sample."""
+    spans, found, first = sentences(text), [], 0
+    while first < len(spans):
+        last = bisect_right(spans, spans[first][0] + PASSAGE, first, key=itemgetter(1)) - 1
+        found.append((spans[first][0], spans[last][1]))
+        first = len(spans) if last == len(spans) - 1 else max(first + 1, (first + last + 1) // 2)
+    return found[:: len(found) // _MAX_PASSAGES + 1]
 
 
 def indexed(memory: Memory) -> str:
@@ -76,5 +104,6 @@ def _of_part(part: str) -> list[str]:
 
 
 def _stem(word: str) -> str:
+    word = word.casefold()[:80]
     with _stemming:
-        return str(_stemmer.stemWord(word.casefold()[:80]))
+        return str(_stemmer.stemWord(_IRREGULAR.get(word, word)))

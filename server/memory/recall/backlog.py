@@ -1,0 +1,71 @@
+"""Embedding what is pending, one process at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from dokoro.server.memory.errors import Busy
+from dokoro.server.memory.recall import index, meaning
+from dokoro.server.memory.recall.embedders import Embedder
+from dokoro.server.memory.recall.meaning import Meaning
+from dokoro.server.memory.store import locks
+from dokoro.server.memory.store.store import Store
+
+LOCK = f"{index.FOLDER}/embedding.lock"
+
+_TRIES = 50
+_MEMORIES_A_STEP = 8
+_PASSAGES_A_REQUEST = 32
+_PATIENCE = 12  # Nobody waits for these, and Ollama may have to load its model.
+
+
+@contextmanager
+def turn(store: Store) -> Iterator[bool]:
+    """Whether it is this process's turn to embed for the index's file."""
+    handle = locks.acquire(store.root / LOCK)
+    try:
+        yield handle is not None
+    finally:
+        if handle:
+            handle.close()
+
+
+def count(store: Store, embedder: Embedder) -> int:
+    """Of the index's file. What each process keeps to itself, it embeds itself."""
+    with index.view(store) as view:
+        shelves = store.companion(Meaning).shelves(view, embedder)
+        return sum(shelf.count_pending() for shelf in shelves if shelf.catalog.on_disk)
+
+
+def step(store: Store, embedder: Embedder, *, on_disk: bool = True) -> int:
+    """Embed a few of the newest pending memories, and return how many."""
+    with index.view(store, look="no") as view:
+        shelves = (
+            one for one in store.companion(Meaning).shelves(view, embedder) if one.catalog.on_disk == on_disk
+        )
+        work = [(shelf, entry) for shelf in shelves for entry in shelf.pending(_MEMORIES_A_STEP)]
+    if not work:
+        return 0
+    texts = [text for _, entry in work for text in meaning.passages(entry)]
+    requests = (texts[at : at + _PASSAGES_A_REQUEST] for at in range(0, len(texts), _PASSAGES_A_REQUEST))
+    found = np.concatenate([embedder.embed([], some, patience=_PATIENCE) for some in requests])
+    if not any(meaning.keep(store, work, found) for _ in range(_TRIES)):
+        raise Busy(f"The vectors could not be written to {index.FILE}. Try again.")
+    return len(work)
+
+
+def mirror(store: Store, embedder: Embedder) -> None:
+    """Copy the new vectors to LanceDB, if that is the vector index."""
+    with index.view(store, look="no") as view:
+        shelf = store.companion(Meaning).shelves(view, embedder)[0]
+        lance = meaning.lance_of(store.root, shelf) if shelf.catalog.on_disk else None
+    live = None
+    while lance:
+        with index.view(store, look="no") as view:
+            if shelf.catalog not in view.catalogs or not (block := lance.missing()):
+                break
+            live = shelf.numbers()
+        lance.add(block)
+    if lance and live:
+        lance.tidy(live)

@@ -1,0 +1,191 @@
+"""The models that turn text into vectors, and which of them a store uses."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import select
+
+from dokoro.models.tables.episodes import conversation_summaries
+from dokoro.server.memory import ollama
+from dokoro.server.memory.errors import Unavailable
+from dokoro.server.memory.recall import index
+from dokoro.server.memory.settings import Setting, read_config
+from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.text import one_line
+
+if TYPE_CHECKING:
+    from dokoro.server.memory.recall.vectors import Vectors
+
+EMBEDDER = Setting(
+    "embedder",
+    "auto",
+    "What finds memories by meaning. `auto` is `local` once downloaded, else `ollama` if that is in use.",
+    choices=("auto", "local", "ollama", "off"),
+)
+MODEL_FOLDER = Setting(
+    "model_folder", "", "A copy of the local model's repository, to use without a download."
+)
+TIMEOUT = Setting(
+    "ollama_timeout_ms", 5000, "Milliseconds that a search waits for Ollama.", variable="OLLAMA_TIMEOUT_MS"
+)
+
+LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
+OLLAMA_MODEL = "nomic-embed-text"
+
+_FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
+_LIBRARIES = ("onnxruntime", "tokenizers", "huggingface_hub")
+_INSTALL = "install dokoro's extra `semantic`"
+_MAX_TOKENS = 256
+_INHERITED = select(conversation_summaries.c.id).where(
+    conversation_summaries.c.summary_embedding.is_not(None)
+)
+
+_loading = threading.Lock()
+
+
+@dataclass(frozen=True, slots=True)
+class Embedder:
+    model: str
+    #: What this model's cosine comes to for texts that have nothing in common.
+    unrelated: float
+    #: What the model was trained to find before a query and before a passage.
+    prefixes: tuple[str, str]
+    #: From texts and the number of time-outs that it may take.
+    compute: Callable[[list[str], int], Any]
+
+    def embed(self, queries: Sequence[str], passages: Sequence[str], *, patience: int = 1) -> "Vectors":
+        """One vector of length 1 for each text, the queries first. Raises `Unavailable`."""
+        import numpy as np
+
+        texts = [self.prefixes[0] + one_line(text, 2000) for text in queries]
+        texts += (self.prefixes[1] + one_line(text, 2000) for text in passages)
+        try:
+            vectors = np.array(self.compute(texts, patience), dtype=np.float32)
+            if (
+                vectors.ndim != 2
+                or len(vectors) != len(texts)
+                or not vectors.size
+                or not np.isfinite(vectors).all()
+            ):
+                raise ValueError("not one vector for each text")
+        except (KeyError, TypeError, ValueError) as error:
+            raise Unavailable(f"{self.model} gave no usable vectors ({error})") from error
+        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+        return vectors
+
+
+def chosen(store: Store) -> Embedder | None:
+    """It neither downloads nor loads anything. Raises `Unavailable` if `local` is demanded and missing."""
+    wanted = EMBEDDER.get(store.root)
+    if wanted in ("auto", "local") and (folder := _downloaded(store.root)) and _installed():
+        return Embedder(LOCAL_MODEL, 0.1, ("", ""), partial(_locally, folder))
+    if wanted == "local":
+        raise Unavailable(f"The local model is not there: {advice()}")
+    if wanted == "ollama" or (wanted == "auto" and _uses_ollama(store)):
+        return Embedder(OLLAMA_MODEL, 0.3, ("search_query: ", "search_document: "), partial(_ask, store.root))
+    return None
+
+
+def advice() -> str:
+    return "run `dokoro index`" if _installed() else f"{_INSTALL} and run `dokoro index`"
+
+
+def wants_download(store: Store) -> bool:
+    wanted = EMBEDDER.get(store.root)
+    return (wanted == "local" or (wanted == "auto" and _installed())) and not _downloaded(store.root)
+
+
+def download(store: Store) -> None:
+    """Fetch the local model into the Hugging Face cache."""
+    if folder := MODEL_FOLDER.get(store.root):
+        raise Unavailable(f"The model folder {folder} must hold {' and '.join(_FILES)}.")
+    if not _installed():
+        raise Unavailable(f"The local model needs more packages: {_INSTALL}.")
+    from huggingface_hub import hf_hub_download
+
+    try:
+        for name in _FILES:
+            hf_hub_download(LOCAL_MODEL, name)
+    except Exception as error:  # The client lets its HTTP library's errors through.
+        raise Unavailable(f"{LOCAL_MODEL} could not be downloaded: {one_line(str(error))}") from error
+
+
+@cache
+def _installed() -> bool:
+    return all(map(find_spec, _LIBRARIES))
+
+
+def _downloaded(store: Path) -> Path | None:
+    """It follows the cache's documented layout, because the hub's client is slow to import."""
+    if folder := MODEL_FOLDER.get(store):
+        copies = [Path(folder).expanduser()]
+    else:
+        home = os.environ.get("HF_HOME") or f"{os.environ.get('XDG_CACHE_HOME') or '~/.cache'}/huggingface"
+        hub = Path(os.environ.get("HF_HUB_CACHE") or f"{home}/hub").expanduser()
+        copies = sorted((hub / f"models--{LOCAL_MODEL.replace('/', '--')}" / "snapshots").glob("*"))
+    return next((copy for copy in copies if all((copy / name).is_file() for name in _FILES)), None)
+
+
+def _uses_ollama(store: Store) -> bool:
+    if os.environ.get(ollama.URL.variable, "").strip() or ollama.URL.name in read_config(store.root):
+        return True
+    return store.companion(_PastVectors).from_ollama
+
+
+class _PastVectors:
+    """Whether either release kept Ollama's vectors here. Looked up once, as it reads every summary."""
+
+    def __init__(self, store: Store) -> None:
+        with index.view(store) as view, store.read() as db:
+            ours = (
+                one.run("SELECT 1 FROM vectors WHERE model = ? LIMIT 1", OLLAMA_MODEL)
+                for one in view.catalogs
+            )
+            self.from_ollama = any(ours) or db.execute(_INHERITED.limit(1)).first() is not None
+        self.from_ollama |= (store.database.parent / "vectors.lance/vectors.lance").is_dir()
+
+    def close(self) -> None:
+        pass
+
+
+def _ask(store: Path, texts: list[str], patience: int) -> Any:
+    body = {"model": OLLAMA_MODEL, "input": texts}
+    return ollama.post(store, "/api/embed", body, timeout=patience * TIMEOUT.get(store) / 1000)["embeddings"]
+
+
+def _locally(folder: Path, texts: list[str], _patience: int) -> Any:
+    import numpy as np
+
+    with _loading:
+        tokenizer, session = _load(folder)
+    vectors = []
+    # One at a time: that needs no padding, and int8 results would depend on the rest of a batch.
+    for text in texts:
+        ids = np.array([tokenizer.encode(text).ids], dtype=np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        vectors.append(session.run(None, inputs)[0][0].mean(axis=0))
+    return vectors
+
+
+@cache
+def _load(folder: Path) -> tuple[Any, Any]:
+    try:
+        import onnxruntime
+        from tokenizers import Tokenizer, Truncation
+
+        tokenizer = Tokenizer.from_file(str(folder / _FILES[1]))
+        # The file asks for exactly 128 tokens, which would cut long passages and slow short ones.
+        tokenizer.padding, tokenizer.truncation = None, Truncation(_MAX_TOKENS)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = min(4, max(1, (os.cpu_count() or 1) // 2))
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        model = str(folder / _FILES[0])
+        return tokenizer.compile(), onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    except Exception as error:  # Neither library has a base class for its errors.
+        raise Unavailable(f"The model in {folder} cannot be loaded ({one_line(str(error))})") from error

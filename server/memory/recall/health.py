@@ -1,0 +1,33 @@
+"""Recall's checks for `dokoro doctor`."""
+
+from collections.abc import Iterator
+
+from dokoro.server.memory.doctor.findings import Finding
+from dokoro.server.memory.errors import Unavailable
+from dokoro.server.memory.recall import embedders, index
+from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.text import plural
+
+
+def sources(store: Store) -> Iterator[Finding]:
+    with index.view(store) as view:
+        count, problems = view.totals()[0], view.problems()
+    yield Finding("ok", f"{plural(count, 'memory', 'memories')} can be found")
+    yield from (Finding("warning", f"not searched: {problem}") for problem in problems[:10])
+
+
+def embedder(store: Store) -> Iterator[Finding]:
+    try:
+        if (chosen := embedders.chosen(store)) is None:
+            off = embedders.EMBEDDER.get(store.root) == "off"
+            more = "the embedder is off" if off else f"to search by meaning too, {embedders.advice()}"
+            yield Finding("ok", f"keywords only; {more}")
+            return
+        chosen.embed(["Are you there?"], [])
+    except Unavailable as error:
+        yield Finding("warning", f"{error}. Until that is mended, only keywords are searched.")
+        return
+    from dokoro.server.memory.recall import backlog
+
+    pending = plural(backlog.count(store, chosen), "memory", "memories")
+    yield Finding("ok", f"{chosen.model} answers; {pending} pending")

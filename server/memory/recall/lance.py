@@ -1,0 +1,89 @@
+"""LanceDB as the vector index, for stores whose vectors should not all sit in each server's memory.
+
+It holds a copy of what SQLite has, and may lag: newer rows are searched with numpy.
+"""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import lancedb
+import numpy as np
+import pyarrow as pa
+from lancedb.index import IvfSq
+
+from dokoro.server.memory.recall import vectors
+from dokoro.server.memory.recall.index import FOLDER
+from dokoro.server.memory.recall.vectors import Block, InMemory, Shelf, Vectors
+from dokoro.server.memory.text import slug
+
+#: Passages from which an approximate index pays.
+APPROXIMATE_FROM = 20_000
+_PROBES = 48
+
+
+class Lance:
+    def __init__(self, store: Path, shelf: Shelf) -> None:
+        self._folder = store / FOLDER / "lance" / slug(shelf.model, 60)
+        # A rebuilt catalog numbers its rows anew, and has another generation.
+        self._name = f"vectors-{shelf.catalog.generation()}"
+        self._shelf = shelf
+        self._table: Any = None
+        self._version = None
+        self._copied_to = 0
+        self._newer = InMemory(shelf)
+
+    def __call__(self, query: Vectors, count: int) -> dict[str, float]:
+        self._look()
+        best = self._newer(query, count)
+        passages = 4 * count
+        while self._table is not None:
+            search = self._table.search(query).distance_type("dot").nprobes(_PROBES)
+            rows = search.select(["digest", "_distance"]).limit(passages).to_arrow().to_pydict()
+            found = dict(zip(rows["digest"][::-1], (1 - one for one in rows["_distance"][::-1]), strict=True))
+            if len(found) >= count or len(rows["digest"]) < passages:
+                return vectors.closest(best | found, count)
+            passages *= 8
+        return best
+
+    def missing(self) -> Block | None:
+        """The next rows to copy. Call it inside a view."""
+        self._look()
+        return next(self._shelf.blocks(self._copied_to), None)
+
+    def add(self, block: Block) -> None:
+        """Like `tidy`, only for the process that has the embedding lock."""
+        sizes = np.diff([*block.starts, len(block.matrix)])
+        flat = pa.FixedSizeListArray.from_arrays(block.matrix.ravel(), block.matrix.shape[1])
+        rows = pa.table(
+            {"n": np.repeat(block.numbers, sizes), "digest": np.repeat(block.digests, sizes), "vector": flat}
+        )
+        if self._table is None:
+            database = self._connect()
+            database.drop_all_tables()
+            self._table = database.create_table(self._name, rows)
+        else:
+            self._table.add(rows)
+
+    def tidy(self, live: list[int]) -> None:
+        """Drop the rows that SQLite no longer has, and index the rest."""
+        if gone := np.setdiff1d(self._numbers(), live).tolist():
+            self._table.delete(f"n IN ({', '.join(map(str, gone))})")
+        if self._table.count_rows() >= APPROXIMATE_FROM and not self._table.list_indices():
+            self._table.create_index("vector", config=IvfSq(distance_type="dot"))
+        # Other processes may still be reading the last few versions.
+        self._table.optimize(cleanup_older_than=timedelta(minutes=10))
+
+    def _look(self) -> None:
+        if self._table is None and (self._folder / f"{self._name}.lance").is_dir():
+            self._table = self._connect().open_table(self._name)
+        if self._table is not None and self._table.version != self._version:
+            self._version = self._table.version
+            self._copied_to = int(self._numbers().max(initial=0))
+            self._newer = InMemory(self._shelf, self._copied_to)
+
+    def _numbers(self) -> Any:
+        return self._table.search().select(["n"]).limit(None).to_arrow()["n"].to_numpy()
+
+    def _connect(self) -> Any:
+        return lancedb.connect(self._folder, read_consistency_interval=timedelta(0))

@@ -1,0 +1,89 @@
+"""Links between memories: proposed by the server, decided by a human, and then kept in the graph."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import bindparam, select
+
+from dokoro.models.tables.recall import recall_links
+from dokoro.server.memory.errors import Changed, Refused
+from dokoro.server.memory.recall import index
+from dokoro.server.memory.recall.memories import Memory
+from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.store.transactions import Reading, Writing
+
+ENTITY_TYPE, RELATION = "memory", "related_to"
+
+_row = recall_links.c
+_ACCEPTED = select(recall_links).where(_row.status == "accepted")
+_DECIDE = recall_links.update().where(_row.id == bindparam("link"), _row.status == "proposed")
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    id: int
+    one_id: str
+    one_version: str
+    other_id: str
+    other_version: str
+    #: The share of their telling words that the two have in common. That is a clue, and no proof.
+    score: float
+    status: Literal["proposed", "accepted", "rejected"]
+    at: float
+
+
+def count_proposed(db: Reading) -> int:
+    return db.count(recall_links, _row.status == "proposed")
+
+
+def listed(db: Reading, limit: int | None = None) -> list[Link]:
+    """The proposals, likeliest first, and then the decisions, latest first."""
+    waiting = _row.status == "proposed"
+    query = select(recall_links).order_by(waiting.desc(), (waiting * _row.score).desc(), _row.at.desc())
+    return [Link(*row) for row in db.execute(query.limit(limit))]
+
+
+def sides(store: Store, link: Link) -> tuple[Memory | None, Memory | None]:
+    """The two memories as they are now. None for one that is gone."""
+    with index.view(store) as view:
+        return ends(view, link)
+
+
+def ends(view: index.View, link: Link) -> tuple[Memory | None, Memory | None]:
+    return view.resolve(link.one_id, link.one_version), view.resolve(link.other_id, link.other_version)
+
+
+def require_proposed(seen: Link) -> None:
+    if seen.status != "proposed":
+        raise Refused(f"This link is {seen.status} already.")
+
+
+def decide(db: Writing, seen: Link, *, accept: bool) -> str:
+    """Accept or reject a link for good, only if it is still the proposal that the human saw."""
+    from dokoro.server.memory.graph import facts
+
+    status = "accepted" if accept else "rejected"
+    guarded = _DECIDE.filter_by(one_id=seen.one_id, other_id=seen.other_id)
+    if not db.execute(guarded, {"link": seen.id, "status": status, "at": db.now}).rowcount:
+        raise Changed("This proposal was decided or withdrawn meanwhile.")
+    if accept:
+        one, other = (facts.ensure(db, name, ENTITY_TYPE) for name in (seen.one_id, seen.other_id))
+        facts.state(db, one, RELATION, other, source=f"link #{seen.id}")
+    outcome = f"{status} the link between {seen.one_id} and {seen.other_id}"
+    db.record(f"link.{status}", seen.one_id, outcome)
+    return outcome
+
+
+def beside(db: Reading, view: index.View, memories: Sequence[Memory]) -> dict[str, list[str]]:
+    """For each of these memories' ids, the ids of those linked to it."""
+    keys = {key for memory in memories for key in (memory.id, memory.version)}
+    linked = defaultdict(list)
+    for link in (Link(*row) for row in db.execute(_ACCEPTED)):
+        if keys & {link.one_id, link.one_version, link.other_id, link.other_version}:
+            one, other = ends(view, link)
+            if one and other:
+                linked[one.id].append(other.id)
+                linked[other.id].append(one.id)
+    return linked

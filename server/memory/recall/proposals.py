@@ -1,0 +1,77 @@
+"""Finding pairs of memories that share rare words, for a human to look at."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from dokoro.models.tables.recall import recall_links
+from dokoro.server.memory.actor import SYSTEM
+from dokoro.server.memory.recall import index, links, marks, query
+from dokoro.server.memory.recall.catalog import Entry
+from dokoro.server.memory.recall.memories import KINDS, Memory, Scope
+from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.text import plural
+
+MAX_WAITING = 50
+
+# Notes must leave no trace, the log is always changing, and a week repeats its days.
+_KINDS = tuple(kind for kind in KINDS if kind not in ("note", "log", "week", "entity"))
+_TELLING_TERMS = 20
+_LEAST_SHARED, _LEAST_SCORE = 3, 0.25
+
+
+def propose(store: Store, *, newest: int) -> int:
+    """Propose a link for each of the memories indexed last that has a close relative. Returns how many."""
+    with index.view(store) as view, store.read() as db:
+        scope = Scope(_KINDS, without=marks.retired_ids(db))
+        known = {link: links.ends(view, link) for link in links.listed(db)}
+        stale = [link.id for link, ends in known.items() if link.status == "proposed" and None in ends]
+        room = MAX_WAITING - links.count_proposed(db) + len(stale)
+        entries = view.catalogs[0].latest(scope, newest) if room > 0 else []
+    pairs = {frozenset(memory.id for memory in ends if memory) for ends in known.values()}
+    rows = []
+    for entry in entries:
+        # A view for each, so that searches get their turn.
+        with index.view(store, look="no") as view:
+            score, other = max(_relatives(view, entry, scope), key=lambda pair: pair[0], default=(0, None))
+        if other and (pair := frozenset([entry.memory.id, other.id])) not in pairs:
+            pairs.add(pair)
+            one, other = sorted([entry.memory, other], key=lambda memory: memory.id)
+            ends = {"one_id": one.id, "one_version": one.version, "other_id": other.id}
+            rows.append(ends | {"other_version": other.version, "score": score, "status": "proposed"})
+    if not (rows or stale):
+        return 0
+    with store.write(SYSTEM) as db:
+        db.execute(recall_links.delete().where(recall_links.c.id.in_(stale)).filter_by(status="proposed"))
+        insert = recall_links.insert().prefix_with("OR IGNORE").values(at=db.now)
+        if added := sum(db.execute(insert, row).rowcount for row in rows[:room]):
+            db.record("link.proposed", "links", f"proposed {plural(added, 'link')} between memories")
+    return added
+
+
+def _relatives(view: index.View, entry: Entry, scope: Scope) -> Iterator[tuple[float, Memory]]:
+    weigh = cache(query.weigher(view))
+    own = _telling(entry, weigh)
+    for other in view.catalogs[0].matching(own, scope, 4):
+        if _apart(entry.memory, other.memory) and len(own.keys() & set(other.terms.split())) >= _LEAST_SHARED:
+            score = (_share(own, other) + _share(_telling(other, weigh), entry)) / 2
+            if score >= _LEAST_SCORE:
+                yield score, other.memory
+
+
+def _telling(entry: Entry, weigh: Callable[[str], query.Weight]) -> dict[str, float]:
+    """Its rarest words, out of the first few hundred."""
+    words = [word for word in dict.fromkeys(entry.terms.split()) if word not in query.STOP_TERMS]
+    weights = {word: weigh(word).value for word in words[:200] if not word[0].isdigit()}
+    return dict(sorted(weights.items(), key=lambda pair: -pair[1])[:_TELLING_TERMS])
+
+
+def _share(weights: dict[str, float], entry: Entry) -> float:
+    return sum(value for word, value in weights.items() if f" {word} " in entry.terms) / (
+        sum(weights.values()) or 1
+    )
+
+
+def _apart(one: Memory, other: Memory) -> bool:
+    """Parts of one session or one library file belong together anyway."""
+    same_file = one.kind == "library" and one.path == other.path
+    return one.id != other.id and not same_file and not (one.session and one.session == other.session)

@@ -1,0 +1,130 @@
+"""The vectors of each memory's passages: kept in the index's file, and searched with numpy."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dokoro.server.memory.recall.catalog import LISTED, Catalog, Entry
+
+Vectors = NDArray[np.float32]
+
+_STORED = np.dtype("<f2")
+_BLOCK = 2000
+_LACKING = "n > ? AND NOT EXISTS (SELECT 1 FROM vectors v WHERE v.digest = memories.digest AND model = ?)"
+
+
+class Nearest(Protocol):
+    """A way to search one model's vectors in one catalog."""
+
+    def __call__(self, query: Vectors, count: int) -> dict[str, float]:
+        """The digests of the `count` memories with the closest passages, and their cosines."""
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Some rows of the table: the number and digest of each, and where its passages start in the matrix."""
+
+    numbers: list[int]
+    digests: list[str]
+    starts: NDArray[np.intp]
+    matrix: Vectors
+
+
+class Shelf:
+    """One model's vectors in one catalog. Those of another model are never read through it."""
+
+    def __init__(self, catalog: Catalog, model: str) -> None:
+        self.catalog = catalog
+        self.model = model
+        self._complete_to = 0
+
+    def pending(self, limit: int) -> list[Entry]:
+        """The newest memories without vectors."""
+        if not (
+            found := self.catalog.entries(f"WHERE {_LACKING} ORDER BY n DESC LIMIT ?", *self._lacking, limit)
+        ):
+            self._complete_to = self.catalog.run("SELECT coalesce(max(n), 0) FROM memories")[0][0]
+        return found
+
+    def count_pending(self) -> int:
+        return int(self.catalog.run(f"SELECT count(*) FROM memories WHERE {_LACKING}", *self._lacking)[0][0])
+
+    def put(self, digest: str, matrix: Vectors) -> None:
+        """Only if its memory is still there: a note may have been forgotten meanwhile."""
+        self.catalog.run(
+            "INSERT OR IGNORE INTO vectors SELECT NULL, digest, ?, ?, ? FROM memories WHERE digest = ? LIMIT 1",
+            *(self.model, matrix.shape[1], matrix.astype(_STORED).tobytes(), digest),
+        )
+
+    def fits(self, width: int) -> bool:
+        """False if the model behind the name has been replaced by one with other vectors."""
+        found = self.catalog.run("SELECT width FROM vectors WHERE model = ? LIMIT 1", self.model)
+        return found in ([], [(width,)])
+
+    def clear(self) -> None:
+        self.catalog.run("DELETE FROM vectors WHERE model = ?", self.model)
+        self.catalog.renew()
+
+    def of(self, digests: list[str]) -> dict[str, Vectors]:
+        query = f"SELECT digest, width, matrix FROM vectors WHERE digest IN {LISTED} AND model = ?"
+        return {
+            digest: _matrix(width, data)
+            for digest, width, data in self.catalog.run(query, digests, self.model)
+        }
+
+    def numbers(self) -> list[int]:
+        return [n for (n,) in self.catalog.run("SELECT n FROM vectors WHERE model = ?", self.model)]
+
+    def blocks(self, after: int) -> Iterator[Block]:
+        query = "SELECT n, digest, width, matrix FROM vectors WHERE n > ? AND +model = ? ORDER BY n LIMIT ?"
+        while rows := self.catalog.run(query, after, self.model, _BLOCK):
+            numbers, digests, widths, data = zip(*rows, strict=True)
+            sizes = [len(one) // _STORED.itemsize // widths[0] for one in data]
+            yield Block(
+                list(numbers), list(digests), np.cumsum([0, *sizes[:-1]]), _matrix(widths[0], b"".join(data))
+            )
+            after = numbers[-1]
+
+    @property
+    def _lacking(self) -> tuple[int, str]:
+        return self._complete_to, self.model
+
+
+class InMemory:
+    """Exact search over the rows after `after`. It loads each row once, but for those of the last block."""
+
+    def __init__(self, shelf: Shelf, after: int = 0) -> None:
+        self._shelf = shelf
+        self._after = after
+        self._full: list[Block] = []
+        self._last: list[Block] = []
+
+    def __call__(self, query: Vectors, count: int) -> dict[str, float]:
+        blocks = self._loaded()
+        best: dict[str, float] = {}
+        for block in blocks:
+            cosines = np.maximum.reduceat(block.matrix @ query, block.starts)
+            top = np.argpartition(-cosines, min(count, len(cosines)) - 1)[:count]
+            best |= zip((block.digests[at] for at in top.tolist()), cosines[top].tolist(), strict=True)
+        return closest(best, count)
+
+    def _loaded(self) -> Sequence[Block]:
+        blocks = [*self._full, *self._last]
+        self._last += self._shelf.blocks(blocks[-1].numbers[-1] if blocks else self._after)
+        # Each new memory arrives as a block of its own, and a rewritten one leaves its old row here.
+        if len(self._last) > 32:
+            self._last = list(self._shelf.blocks(self._full[-1].numbers[-1] if self._full else self._after))
+        while self._last and len(self._last[0].numbers) == _BLOCK:
+            self._full.append(self._last.pop(0))
+        return [*self._full, *self._last]
+
+
+def closest(cosines: dict[str, float], count: int) -> dict[str, float]:
+    return dict(sorted(cosines.items(), key=lambda pair: -pair[1])[:count])
+
+
+def _matrix(width: int, data: bytes) -> Vectors:
+    return np.frombuffer(data, _STORED).astype(np.float32).reshape(-1, width)
