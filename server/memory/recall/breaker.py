@@ -23,7 +23,7 @@ class Breaker:
 
     def embed(self, embedder: Embedder, queries: Sequence[str], passages: Sequence[str]) -> Vectors:
         started = time.monotonic()
-        if self._trouble or _is_slow(embedder, min([started, *self._asking_since.values()])):
+        if self._trouble or any(_is_slow(embedder, since) for since in [*self._asking_since.values()]):
             raise Unavailable(self._trouble or f"{embedder.model} is slow")
         self._asking_since[threading.get_ident()] = started
         try:

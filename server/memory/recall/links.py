@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, case, select
 
 from dokoro.models.tables.recall import recall_links
 from dokoro.server.memory.errors import Changed, Refused
@@ -41,7 +41,7 @@ def count_proposed(db: Reading) -> int:
 def listed(db: Reading, limit: int | None = None) -> list[Link]:
     """The proposals, likeliest first, and then the decisions, latest first."""
     waiting = _row.status == "proposed"
-    query = select(recall_links).order_by(waiting.desc(), (waiting * _row.score).desc(), _row.at.desc())
+    query = select(recall_links).order_by(waiting.desc(), case((waiting, -_row.score)), _row.at.desc())
     return [Link(*row) for row in db.execute(query.limit(limit))]
 
 

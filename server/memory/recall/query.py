@@ -71,7 +71,8 @@ def weigher(view: View) -> Callable[[str], Weight]:
 
     def weigh(term: str) -> Weight:
         having = min(count, sum(one.frequency(term) for one in view.catalogs))
-        return Weight(having / (count or 1), math.log(1 + (count - having + 0.5) / (having + 0.5)))
+        # A word that no memory has counts like the rarest, not more.
+        return Weight(having / (count or 1), math.log((max(count, 1) + 1) / (max(having, 1) + 0.5)))
 
     return weigh
 

@@ -133,7 +133,11 @@ _summaries = (column for column in conversation_summaries.c if column.name != "s
 _observed = select(func.group_concat(observations.c.content, "\n")).filter_by(entity_id=entities.c.id)
 _entities = select(
     *entities.c["id", "name", "type", "description", "updated_at"], _observed.label("observations")
-).where(entities.c.absent.is_(None))
+).where(
+    entities.c.absent.is_(None),
+    # A bare name has nothing to recall, and would outrank the texts that mention it.
+    entities.c.description.is_not(None) | entities.c.id.in_(select(observations.c.entity_id)),
+)
 
 ROWS = {
     "summary": Rows(select(*_summaries), _summary),

@@ -55,7 +55,7 @@ class Shelf:
     def put(self, digest: str, matrix: Vectors) -> None:
         """Only if its memory is still there: a note may have been forgotten meanwhile."""
         self.catalog.run(
-            "INSERT OR IGNORE INTO vectors SELECT NULL, digest, ?, ?, ? FROM memories WHERE digest = ? LIMIT 1",
+            "INSERT OR IGNORE INTO vectors SELECT NULL, digest, ?, ?, ? FROM memories WHERE digest = ?",
             *(self.model, matrix.shape[1], matrix.astype(_STORED).tobytes(), digest),
         )
 
