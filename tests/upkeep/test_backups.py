@@ -10,6 +10,7 @@ import pytest
 from dokoro.server.memory import questions
 from dokoro.server.memory.actor import HUMAN
 from dokoro.server.memory.backups import contents, restoring, saving
+from dokoro.server.memory.store import access
 from dokoro.server.memory.store.location import DATABASE
 from tests.support import eventually, fingerprint, query, run
 
@@ -55,6 +56,17 @@ def test_a_backup_changes_nothing_and_restores_into_another_project(sample, tmp_
     assert (other / "dokoro/current.md").stat().st_mtime == (sample / "current.md").stat().st_mtime
     with closing(sqlite3.connect(other / "dokoro" / DATABASE)) as database:
         assert database.execute("SELECT count(*) FROM agent_feedback").fetchone() == (110,)
+
+
+def test_what_belongs_to_this_machine_is_neither_saved_nor_replaced(store, sample):
+    with store.write(HUMAN) as db:
+        token = access.token(db)
+    backup = saving.save(store).path
+    with tarfile.open(backup) as archive:
+        private = [one.name for one in archive if one.isfile() and "/.dokoro/" in one.name]
+    assert private == ["dokoro/.dokoro/config.json", f"dokoro/{DATABASE}"]
+    restoring.restore(store, backup)
+    assert token in (sample / access.TOKEN).read_text()
 
 
 def test_files_and_database_agree_while_an_agent_writes(store, asking, tmp_path):
