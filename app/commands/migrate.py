@@ -27,6 +27,8 @@ def run(args: Namespace) -> int:
     with stores.existing(args) as store:
         print(f"Store: {store.root}{' (dry run: nothing is changed)' * args.dry_run}")
         _upgrade(store, args.dry_run)
+        if not args.dry_run and (count := importing.read_summaries(store)):
+            print(f"Summaries read for entities: {count}")
         paths = importing.markdown_files(store.root)
         counts: Counter[str] = Counter()
         for number, outcome in enumerate(importing.run(store, paths, dry_run=args.dry_run), 1):

@@ -1,7 +1,7 @@
-"""Rollups of the feedback ledger, and which documents the extraction rules have read."""
+"""Rollups of the feedback ledger, and which texts the extraction rules have read."""
 
 from alembic import op
-from sqlalchemy import Column, Float, ForeignKey, Integer, Text
+from sqlalchemy import Column, Float, Integer, Text
 
 revision = "0003"
 down_revision = "0002"
@@ -31,6 +31,6 @@ def upgrade() -> None:
         )
     op.create_table(
         "extractions",
-        Column("doc_id", Text, ForeignKey("docs.id", ondelete="CASCADE"), primary_key=True),
+        Column("source", Text, primary_key=True),
         Column("digest", Text, nullable=False),
     )

@@ -57,10 +57,11 @@ doc_tags = inherited(
     Index("idx_doc_tags_doc", "doc_id"),
 )
 
-# The SHA-256 of each document as the extraction rules last read it.
+# The SHA-256 of each text as the extraction rules last read it.
 extractions = Table(
     "extractions",
     metadata,
-    Column("doc_id", Text, ForeignKey("docs.id", ondelete="CASCADE"), primary_key=True),
+    # A document's id, or `summary:<id>`.
+    Column("source", Text, primary_key=True),
     Column("digest", Text, nullable=False),
 )

@@ -91,7 +91,7 @@ def add(
         token_count=token_count,
         started_at=now,
     )
-    filing.extract(db, "\n".join([text, *decisions]), f"summary:{number}")
+    filing.extract_summary(db, number, [text, *decisions])
     db.record("summary.added", str(number), f"summarised {one_line(session_id, 60)}: {one_line(text)}")
     return Added(number, *_compact(db, session_id))
 
@@ -102,6 +102,12 @@ def receive(db: Writing, row: dict[str, Any]) -> None:
         db.execute(_OPEN_SESSION, {"id": session_id, "started_at": row["started_at"], "status": "completed"})
     db.execute(conversation_summaries.insert(), row | {"compacted": row["ai_model"] == COMPACTION})
     _compact(db, session_id)
+
+
+def inherited(db: Reading) -> list[Summary]:
+    """Those that the TypeScript release wrote."""
+    query = _ALL.where(_row.agent_id.is_(None), _row.origin.is_(None))
+    return [_summary(row) for row in db.execute(query)]
 
 
 def latest(db: Reading, limit: int) -> list[Summary]:

@@ -69,3 +69,13 @@ def test_documents_that_the_typescript_release_imported_are_read_too(store, samp
     assert linked(store, "queue-choice") == []
     migrate(store)
     assert linked(store, "queue-choice") == ["#latency mentions"]
+
+
+def test_its_summaries_are_read_once_and_as_of_their_day(agent, store, sample):
+    query(
+        store,
+        "UPDATE conversation_summaries SET summary = 'MailJob needs Kafka' WHERE session_id = 's-queue'",
+    )
+    assert "Summaries read for entities: 4" in run("migrate").stdout
+    assert "Kafka (weight: 0.7) (valid from 2026-10-06T09:40:00Z" in agent("heron").entity_graph(entityId=8).text
+    assert "Summaries" not in run("migrate").stdout

@@ -69,6 +69,7 @@ def test_ordinary_text_and_code_give_nothing(text):
         ),
         ("AuthApi uses Redis and Kafka is slow", ["AuthApi depends_on Redis"]),
         ("AuthApi uses Redis, not Kafka", ["AuthApi depends_on Redis"]),
+        ("\x1b[1mAuthApi\x1b[0m uses Redis", ["AuthApi depends_on Redis"]),
         ("AuthApi is blocked by MailJob", ["MailJob blocks AuthApi"]),
         ("src/a.py was written by Jane Doe", ["src/a.py authored_by Jane Doe"]),
         ("@heron wrote AuthApi", ["AuthApi authored_by @heron"]),

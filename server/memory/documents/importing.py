@@ -4,18 +4,18 @@ import os
 import re
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
 
+from dokoro.server.memory import summaries, times
 from dokoro.server.memory.actor import HUMAN
 from dokoro.server.memory.documents import registry
 from dokoro.server.memory.errors import Damaged, Invalid, NotFound
 from dokoro.server.memory.graph.extraction import filing
 from dokoro.server.memory.store.store import Store
-from dokoro.server.memory.store.transactions import Reading
-from dokoro.server.memory.text import plural
+from dokoro.server.memory.store.transactions import Reading, Writing
 
 MAX_DOCUMENT_BYTES = 16 * 1024 * 1024
 
@@ -53,7 +53,7 @@ def run(store: Store, paths: list[str], *, dry_run: bool) -> Iterator[Outcome]:
             batch = [_examine(db, path) for path in _briefly(waiting)]
         documents = [document for _, document in batch if document]
         if not dry_run:
-            _save(store, documents)
+            _in_turns(store, documents, _save, "documents")
         yield from (outcome for outcome, _ in batch)
 
 
@@ -99,17 +99,34 @@ def _require_importable(db: Reading, path: str) -> None:
         raise Invalid("it is neither a file nor a link to one")
 
 
-def _save(store: Store, documents: list[registry.Document]) -> None:
-    waiting = deque(documents)
+def read_summaries(store: Store) -> int:
+    """Run the extraction rules on the TypeScript release's summaries. Returns how many were new to them."""
+    with store.read() as reading:
+        unread = [
+            one for one in summaries.inherited(reading) if not filing.has_read(reading, f"summary:{one.id}")
+        ]
+
+    def read(db: Writing, summary: summaries.Summary) -> None:
+        written_at = times.stored(summary.started_at) or db.now
+        filing.extract_summary(db, summary.id, [summary.text, *summary.decisions], written_at)
+
+    _in_turns(store, unread, read, "old summaries")
+    return len(unread)
+
+
+def _save(db: Writing, document: registry.Document) -> None:
+    # A sweep may have moved the file since it was read.
+    if db.files.exists(document.path):
+        registry.save(db, document)
+
+
+def _in_turns(store: Store, items: list[T], write: Callable[[Writing, T], None], noun: str) -> None:
+    waiting = deque(items)
     while waiting:
         with store.write(HUMAN) as db:
-            # A sweep may have moved a file since it was read.
-            saved = [
-                registry.save(db, document)
-                for document in _briefly(waiting)
-                if db.files.exists(document.path)
-            ]
-            if saved:
-                db.record("documents.imported", saved[0], f"imported {plural(len(saved), 'document')}")
+            before = len(waiting)
+            for item in _briefly(waiting):
+                write(db, item)
+            db.record("store.imported", noun, f"imported {noun} ({before - len(waiting)})")
         if waiting:
             time.sleep(_BREATHER_SECONDS)

@@ -1,6 +1,7 @@
 """Putting findings into the graph, and linking a document to what it names."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sqlalchemy import bindparam, select
@@ -16,8 +17,11 @@ from dokoro.server.memory.graph.extraction.findings import Findings, Name
 from dokoro.server.memory.graph.listing import Entity
 from dokoro.server.memory.store.transactions import Reading, Writing
 
-_DIGEST = select(extractions.c.digest).where(extractions.c.doc_id == bindparam("doc"))
-_NOTE = extractions.insert().prefix_with("OR REPLACE")
+_READ = select(extractions).where(extractions.c.source == bindparam("source"))
+_new = insert(extractions)
+_NOTE = _new.on_conflict_do_update(
+    ["source"], set_={"digest": _new.excluded.digest}, where=extractions.c.digest != _new.excluded.digest
+)
 _LINK = insert(doc_entities).on_conflict_do_nothing()
 
 
@@ -28,35 +32,35 @@ class Filed:
     stated: int
 
 
-def extract(db: Writing, text: str, source: str) -> None:
-    """Run the rules on what an agent has just said, such as a summary."""
-    file(db, rules.find(text), source)
-
-
-def has_read(db: Reading, doc_id: str) -> bool:
-    return db.execute(_DIGEST, {"doc": doc_id}).first() is not None
-
-
-def extract_document(db: Writing, doc_id: str, text: str, found: Findings | None = None) -> None:
-    """Run the rules on a document, unless it is unchanged. A caller may have `found` outside the lock."""
-    before, digest = db.execute(_DIGEST, {"doc": doc_id}).scalar(), _digest(text)
-    if before == digest:
-        return
-    db.execute(_NOTE, {"doc_id": doc_id, "digest": digest})
-    found = found or rules.find(text)
-    if before:
-        unlink(db, doc_id, rules.CONFIDENCE)
-    if found.names:
-        # What an edit adds is said now.
-        filed = file(db, found, doc_id, written_at=db.now if before else document(db, doc_id).written_at)
-        link(db, doc_id, found, filed)
-
-
 @dataclass(frozen=True, slots=True)
 class Stored:
     id: str
     text: str
     written_at: float
+
+
+def extract_summary(db: Writing, number: int, texts: Iterable[str], written_at: float | None = None) -> None:
+    """Run the rules on a summary and its decisions, unless they have read it."""
+    source, text = f"summary:{number}", "\n".join(texts)
+    if _note(db, source, text):
+        file(db, rules.find(text), source, written_at=written_at)
+
+
+def extract_document(db: Writing, doc_id: str, text: str, found: Findings) -> None:
+    """File what the rules have `found` in a document, unless its text is unchanged."""
+    edited = has_read(db, doc_id)
+    if not _note(db, doc_id, text):
+        return
+    if edited:
+        unlink(db, doc_id, rules.CONFIDENCE)
+    if found.names:
+        # What an edit adds is said now.
+        filed = file(db, found, doc_id, written_at=db.now if edited else document(db, doc_id).written_at)
+        link(db, doc_id, found, filed)
+
+
+def has_read(db: Reading, source: str) -> bool:
+    return db.execute(_READ, {"source": source}).first() is not None
 
 
 def document(db: Reading, name: str) -> Stored:
@@ -109,5 +113,7 @@ def link(db: Writing, doc_id: str, found: Findings, filed: Filed) -> None:
         db.execute(_LINK, rows)
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+def _note(db: Writing, source: str, text: str) -> bool:
+    """Record that the rules have read the text. False if they had already."""
+    digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()
+    return bool(db.execute(_NOTE, {"source": source, "digest": digest}).rowcount)

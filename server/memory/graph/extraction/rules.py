@@ -11,7 +11,7 @@ from itertools import islice, pairwise
 from dokoro.server.memory import markdown
 from dokoro.server.memory.graph.extraction.findings import Evidence, Findings, Link, Name
 from dokoro.server.memory.graph.extraction.names import Mention, mentions
-from dokoro.server.memory.text import one_line
+from dokoro.server.memory.text import one_line, printable
 
 CONFIDENCE = 0.7
 
@@ -61,7 +61,7 @@ _MAX_MENTIONS = 5000
 def find(text: str) -> Findings:
     """The entities and relations in a text, outside its front matter and fenced code."""
     found, allowance = Findings(), _MAX_MENTIONS
-    for line in markdown.without_fences(markdown.split(text)[1]).splitlines():
+    for line in markdown.without_fences(markdown.split(printable(text))[1]).splitlines():
         for sentence in _SENTENCE_END.split(line):
             if not (named := list(islice(mentions(sentence), allowance))):
                 continue
