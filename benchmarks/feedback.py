@@ -16,7 +16,10 @@ from tests.support import DOKORO, ServerProcess
 GROUP_BY = """
     SELECT agent_id, tool_name, count(*), total(outcome = 'success'), total(weight),
         total(weight * (outcome = 'success'))
-    FROM (SELECT *, pow(0.5, max(0, julianday('now') - julianday(recorded_at)) / 14) AS weight FROM agent_feedback)
+    FROM (
+        SELECT *, pow(0.5, max(0, julianday('now') - julianday(recorded_at)) / 14) AS weight
+        FROM agent_feedback
+    )
     GROUP BY agent_id, tool_name
 """
 TENFOLD = """
