@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from dokoro.models.questions import Question
-from dokoro.server.memory import events, handoffs, presence, questions, servers, times
+from dokoro.server.memory import events, handoffs, presence, questions, times
 from dokoro.server.memory.claims import listing
 from dokoro.server.memory.doctor import damage
 from dokoro.server.memory.dream import runs
@@ -116,6 +116,6 @@ def liveness(db: Reading) -> object:
     return (
         listing.count_open(db, include_expired=False),
         presence.count_live(db),
-        servers.crashed_agents(db),
+        presence.Pulses(db).crashed,
         spans,
     )
