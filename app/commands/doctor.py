@@ -8,6 +8,7 @@ from dokoro import __version__
 from dokoro.app.hosts import checks as hosts
 from dokoro.server.memory.doctor import checks, damage
 from dokoro.server.memory.doctor.findings import Check, Finding, examine
+from dokoro.server.memory.dream import lint
 from dokoro.server.memory.recall import health
 from dokoro.server.memory.store.location import locate
 from dokoro.server.memory.store.store import Store
@@ -24,6 +25,7 @@ CHECKS: dict[str, Check] = {
     "sqlite": checks.library,
     "filesystem": checks.disk,
     "sync": status.check,
+    "dream": lint.check,
     "hosts": hosts.configured,
     "hooks": hosts.hook_faults,
 }

@@ -50,3 +50,7 @@ def redact_for(store: Path, text: str) -> tuple[str, set[str]]:
     """`redact`, unless this store's settings turn it off."""
     redacted, kinds = redact(text)
     return (redacted, kinds) if kinds and REDACT.get(store) else (text, set())
+
+
+def notices(kinds: set[str]) -> list[str]:
+    return [f"A secret was replaced by [REDACTED:{kind}] before storing." for kind in sorted(kinds)]

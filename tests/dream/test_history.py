@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from dokoro.server.memory.actor import HUMAN
-from dokoro.server.memory.dream import background, index, pages, review, runs
+from dokoro.server.memory.dream import background, index, lint, pages, review, runs
 from dokoro.server.memory.errors import Changed
 from dokoro.server.memory.store import disk
 from tests.dream import hosts
@@ -59,7 +59,7 @@ def latest(store):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs SIGKILL")
-@pytest.mark.parametrize("files", [1, 3, 5, 6])
+@pytest.mark.parametrize("files", [1, 4, 6])
 def test_a_commit_that_is_killed_is_whole_for_readers_and_then_on_disk(heron, store, spawn, files):
     heron.memory_note(text="A note.")
     dream = correcting(heron).until("commit")
@@ -76,6 +76,7 @@ def test_a_commit_that_is_killed_is_whole_for_readers_and_then_on_disk(heron, st
         wanted = {
             one.path.removeprefix("dream/"): one.after for one in runs.changes(db, dream.id) if one.after
         }
+    assert [finding.status for finding in lint.check(store) if finding.repair] == ["warning"]
     background.tick(store)
     assert memory(store) == wanted
     assert text_of(store, "log.md").count(dream.id) == 1

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from dokoro.server.memory import times
+from dokoro.server.memory import presence, times
 from tests.dream import hosts
-from tests.dream.model import OLD_PAGE, Dream, configure, memory, put_file, put_page, text_of, verdict
+from tests.dream.model import OLD_PAGE, PORT, Dream, configure, memory, put_file, put_page, text_of, verdict
 
 LONG = [("user", f"Message {number} " + "word " * 38) for number in range(1, 21)]
 
@@ -59,6 +59,16 @@ def test_several_active_sessions_make_it_ask(agent, project, clock):
     assert "no session" in heron.refused("dream_begin", session="../x", confirm=True)
 
 
+def test_a_transcript_goes_before_the_summary_that_ended_it(agent, project, clock):
+    hosts.claude_code(project, updated=clock.now - 30)
+    heron = agent()
+    heron.session_summary_add(session_id="abc", ai_model="m", summary="Done.")
+    clock.advance(3600)
+    for options in ({}, {"session": "abc"}, {"session": "a"}):
+        assert "s1: claude-code abc" in Dream(heron, dry_run=True, **options).reply.text
+    assert "s1: dokoro abc" in Dream(heron, harness="dokoro").reply.text
+
+
 def test_a_project_dream_reads_oldest_first_and_may_skip(agent, store, project):
     for number, name in enumerate(["c", "b", "a"]):
         hosts.claude_code(project, session=name, updated=hosts.START + number)
@@ -94,6 +104,22 @@ def test_two_agents_cannot_dream_over_each_other(agent, project, clock):
     vole.close()
     Dream(heron, confirm=True)
     assert "no job" in heron.refused("dream_begin", resume=dream.id)
+
+
+def test_of_two_answers_at_once_only_one_is_taken(agent, project, monkeypatch):
+    hosts.claude_code(project)
+    dream = Dream(agent("heron")).until("extract")
+    write = presence.acting
+
+    def overtaken(*arguments, **options):
+        monkeypatch.setattr(presence, "acting", write)
+        dream.send(claims=[])
+        return write(*arguments, **options)
+
+    monkeypatch.setattr(presence, "acting", overtaken)
+    late = {"step": "extract-1", "claims": [PORT]}
+    assert "moved on" in agent("heron").refused("dream_step", job_id=dream.id, output=late)
+    assert dream.client.dream_begin(resume=dream.id).field("step") == "thread-1"
 
 
 def test_a_job_and_its_quotes_outlast_the_transcript(agent, store, project):

@@ -111,7 +111,7 @@ def test_the_settings_are_created_with_their_defaults_and_invalid_ones_are_ignor
         assert config.load(db) == config.Config(run_tokens=900)
     assert all(f"ignored {key}" in agent().memory_status().text for key in wrong)
     put_file(store, "config.json", "{")
-    assert "ignored all of it" in agent().memory_status().text
+    assert "Ignored in dream/config.json: all of it" in Dream(agent(), claims=[]).commit()
 
 
 def test_lint_names_what_is_wrong(agent, store, project):

@@ -202,6 +202,7 @@ def test_no_secret_is_shown_or_stored(agent, store, project):
     replies = [dream.commit(), *dream.seen.values(), heron.dream_sessions().text]
     replies.append(heron.memory_search(query="deploy", include_transcripts=True).text)
     assert "Use [REDACTED:github-token]." in text_of(store, "pages/dev-server.md")
+    assert "A secret was replaced" in dream.seen["gaps-1"]
     assert not any(SECRET in reply for reply in replies)
     assert not any(SECRET.encode() in path.read_bytes() for path in store.root.rglob("*") if path.is_file())
     assert "No transcript matches" in heron.memory_search(query=SECRET, include_transcripts=True).text

@@ -7,16 +7,16 @@ from typing import Literal
 
 from dokoro.server.memory import times
 from dokoro.server.memory.dream import applying, config, inbox, index, lint, pages, sizes
-from dokoro.server.memory.dream.folder import Folder
+from dokoro.server.memory.dream.folder import CONFIG, Folder
 from dokoro.server.memory.dream.job import INBOX, Chunk, Excerpt, Job
 from dokoro.server.memory.dream.progress import Progress
-from dokoro.server.memory.dream.transcripts import messages, sessions
+from dokoro.server.memory.dream.transcripts import messages, own, sessions
 from dokoro.server.memory.dream.transcripts.messages import Message
 from dokoro.server.memory.dream.transcripts.reader import Entry, Session
 from dokoro.server.memory.errors import Refused
 from dokoro.server.memory.store.files import digest_of
 from dokoro.server.memory.store.transactions import Reading
-from dokoro.server.memory.text import plural, size
+from dokoro.server.memory.text import one_line, plural, size
 
 RECENT = 10 * 60
 MAX_SESSIONS = 10
@@ -79,6 +79,8 @@ def gather(db: Reading, request: Request) -> Job:
     due = [page.name for page in overdue if budget.spend(page.body)]
 
     remarks = found.problems
+    if settings.ignored:
+        remarks.append(one_line(f"Ignored in {CONFIG}: {'; '.join(settings.ignored)}.", 300))
     if not excerpts and not due:
         hint = 'Try scope="project", or since to read messages again; dream_sessions lists the sessions.'
         raise NoJob("\n".join([f"Nothing new to dream. {hint}", *remarks]))
@@ -121,9 +123,12 @@ def _chosen(db: Reading, found: sessions.Sessions, request: Request, since: floa
         return [found.find(request.session.strip())]
     if request.scope == "project":
         return takewhile(lambda session: session.updated >= since, found)
-    # A summary that the caller has just saved is not a rival to its own transcript.
-    recent = takewhile(lambda session: session.updated > db.now - RECENT, found)
-    active = list(islice((one for one in recent if one.harness != "dokoro"), MAX_SESSIONS))
+    newest = list(islice(found, MAX_SESSIONS))
+    # A summary that was saved as a session ended must not stand in for that session's transcript.
+    hosted = [
+        one for one in newest if one.harness != own.HARNESS and one.updated > newest[0].updated - RECENT
+    ]
+    active = [one for one in hosted if one.updated > db.now - RECENT]
     if len(active) > 1 and not request.confirm:
         listed = "\n".join(f"{one}: {sessions.title(one)}" for one in active)
         raise NoJob(
@@ -131,7 +136,7 @@ def _chosen(db: Reading, found: sessions.Sessions, request: Request, since: floa
             ' the user if you cannot tell. confirm=true takes the first, and scope="project" takes all.\n'
             + messages.untrusted(listed)
         )
-    return active[:1] or islice(found, 1)
+    return (hosted or newest)[:1]
 
 
 def _pieces(message: Message, limit: int) -> Iterator[Message]:

@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import select
 
 from dokoro.models.tables.dream import dream_jobs
-from dokoro.server.memory import presence, servers, times
+from dokoro.server.memory import presence, redaction, servers, times
 from dokoro.server.memory.actor import Actor
 from dokoro.server.memory.dream import config, gathering, runs, sizes
 from dokoro.server.memory.dream.job import Job
@@ -59,6 +60,7 @@ def begin(store: Store, actor: Actor, request: gathering.Request) -> str:
     with presence.looking(store, actor) as looking:
         _rivals(looking, request)
         job, history = gathering.gather(looking, request), runs.count(looking)
+        step = current(Desk(looking, job))
     with presence.acting(store, actor) as db:
         if runs.count(db) != history:
             raise Changed("Another dream ended meanwhile. Call dream_begin again.")
@@ -69,31 +71,40 @@ def begin(store: Store, actor: Actor, request: gathering.Request) -> str:
         if not job.dry_run:
             config.seed(db)
         db.record("dream.began", job.id, f"began {job.id}" + " as a dry run" * job.dry_run)
-        return _save(Desk(db, job))
+        return _save(db, job, step)
 
 
-def resume(db: Writing, job_id: str) -> str:
-    return _save(Desk(db, take_up(db, job_id)))
+def advance(store: Store, actor: Actor, job_id: str, output: dict[str, Any] | str | None = None) -> str:
+    """Take the job over with any answer to its step, and return the step that it then waits for.
+
+    Choosing a step looks at every page, so that happens before the write.
+    """
+    with presence.looking(store, actor) as looking:
+        seen, job = _find(looking, job_id), take_up(looking, job_id)
+        remark = "" if output is None else _take_answer(Desk(looking, job), output)
+        step = current(Desk(looking, job))
+    with presence.acting(store, actor) as db:
+        if _find(db, job_id) != seen:
+            raise Changed(f'{job.id} moved on meanwhile. See its step with dream_begin(resume="{job.id}").')
+        return remark + _save(db, job, step)
 
 
-def submit(db: Writing, job_id: str, output: dict[str, Any] | str) -> str:
-    """Take the answer to the current step and return the next. A wrong one is refused with the same step."""
-    desk = Desk(db, take_up(db, job_id))
-    step = current(desk)
-    asked = _text(desk.job, step)
+def _take_answer(desk: Desk, output: dict[str, Any] | str) -> str:
+    """Returns what to tell the model besides. A wrong answer is refused with the same step."""
     fields = mapping(_FENCE.sub("", output.strip()) if isinstance(output, str) else output)
     check_json(fields, "output")
     named = str(fields.pop("step", "")).strip().lower()
     if named in desk.job.answered:
-        return f"{named} was accepted before, and is not applied again. This is the current step.\n{asked}"
-    if step is None:
-        return asked
+        return f"{named} was accepted before, and is not applied again. This is the current step.\n"
+    if (step := current(desk)) is None:
+        return ""
+    asked, secrets = _text(desk.job, step), set[str]()
     misnamed = [f'output must be a JSON object with "step": "{step.id}"'] * (named != step.id)
-    if faults := misnamed or step.faults(_cleaned(db, fields)):
+    if faults := misnamed or step.faults(_cleaned(fields, desk.db.root, secrets)):
         reasons = sizes.clip("\n".join(f"- {one_line(one, 250)}" for one in faults), sizes.REASONS)
         raise Invalid(f"Not accepted. Put this right, and send the whole answer again:\n{reasons}\n\n{asked}")
     desk.job.answered.append(step.id)
-    return _save(Desk(db, desk.job))
+    return "".join(f"{notice}\n" for notice in redaction.notices(secrets))
 
 
 def current(desk: Desk) -> Step[Any] | None:
@@ -103,17 +114,21 @@ def current(desk: Desk) -> Step[Any] | None:
 
 def take_up(db: Reading, job_id: str) -> Job:
     """The job, unless another agent is at work on it."""
-    found = next((job for job in active(db) if job.id == job_id.strip()), None)
-    if found is None:
-        if run := runs.find(db, job_id):
-            raise Refused(f"{run.id} has ended, and is {run.status}. Start a new dream with dream_begin.")
-        raise NotFound(f"There is no job {one_line(job_id, 80)!r}. memory_status lists the unfinished ones.")
+    found = _find(db, job_id)
     _require_free(db, found)
     return Job.model_validate_json(db.execute(select(_row.state_json).filter_by(id=found.id)).scalar_one())
 
 
 def end(db: Writing, job_id: str) -> None:
     db.execute(dream_jobs.delete().filter_by(id=job_id))
+
+
+def _find(db: Reading, job_id: str) -> Active:
+    if found := next((job for job in active(db) if job.id == job_id.strip()), None):
+        return found
+    if run := runs.find(db, job_id):
+        raise Refused(f"{run.id} has ended, and is {run.status}. Start a new dream with dream_begin.")
+    raise NotFound(f"There is no job {one_line(job_id, 80)!r}. memory_status lists the unfinished ones.")
 
 
 def _rivals(db: Reading, request: gathering.Request) -> list[Active]:
@@ -139,8 +154,7 @@ def _require_free(db: Reading, job: Active) -> None:
         )
 
 
-def _save(desk: Desk) -> str:
-    db, job, step = desk.db, desk.job, current(desk)
+def _save(db: Writing, job: Job, step: Step[Any] | None) -> str:
     row = Active(job.id, db.actor.id, db.actor.server_id, job.dry_run, step.id if step else COMMIT, db.now)
     db.execute(
         dream_jobs.insert().prefix_with("OR REPLACE"), asdict(row) | {"state_json": job.model_dump_json()}
@@ -153,10 +167,13 @@ def _text(job: Job, step: Step[Any] | None) -> str:
     return f"job_id: {job.id}\n{step.text() if step else ready}"
 
 
-def _cleaned(db: Writing, value: Any) -> Any:
-    """An answer without controls, secrets and nulls."""
+def _cleaned(value: Any, store: Path, secrets: set[str]) -> Any:
+    """An answer without nulls, controls and secrets. The kinds of the secrets are added to the set."""
     if isinstance(value, dict):
-        return {_cleaned(db, key): _cleaned(db, item) for key, item in value.items() if item is not None}
+        return dict(_cleaned([[*pair] for pair in value.items() if pair[1] is not None], store, secrets))
     if isinstance(value, list):
-        return [_cleaned(db, item) for item in value]
-    return db.clean(printable(value), "output") if isinstance(value, str) else value
+        return [_cleaned(item, store, secrets) for item in value]
+    if isinstance(value, str):
+        value, kinds = redaction.redact_for(store, printable(value))
+        secrets |= kinds
+    return value

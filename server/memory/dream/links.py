@@ -5,12 +5,13 @@ from dokoro.server.memory.actor import SYSTEM
 from dokoro.server.memory.dream import pages
 from dokoro.server.memory.graph import facts, listing
 from dokoro.server.memory.store.store import Store
-from dokoro.server.memory.store.transactions import Reading
+from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import plural
 
 RELATION = "links_to"
 ENTITY_TYPE = "page"
 _SOURCE = "dream"
+_BATCH = 100  # links to a transaction, so that other writers get their turn
 
 Link = tuple[str, str]
 
@@ -18,27 +19,28 @@ Link = tuple[str, str]
 def state(store: Store) -> None:
     """Bring the graph up to date with the pages, whoever changed them."""
     with store.read() as reading:
-        if _written(reading) == _stated(reading):
-            return
-    with store.write(SYSTEM) as db:
-        written, stated = _written(db), _stated(db)
-        for page, target in sorted(written - stated):
-            ends = [facts.ensure(db, name, ENTITY_TYPE) for name in (page, target)]
-            facts.state(db, ends[0], RELATION, ends[1], source=_SOURCE)
-            db.execute(dream_links.insert().values(page=page, target=target))
-        for page, target in sorted(stated - written):
-            ends = [facts.ensure(db, name, ENTITY_TYPE) for name in (page, target)]
-            facts.retract(db, ends[0], RELATION, ends[1], source=_SOURCE)
-            db.execute(dream_links.delete().filter_by(page=page, target=target))
-        # An entity that only shares its name with a deleted page stays.
-        gone = listing.by_name(
-            db, {name for link in stated - written for name in link} - set(pages.by_name(db))
-        )
-        facts.remove(db, [name for name, entity in gone.items() if entity.type == ENTITY_TYPE])
-        if changed := len(written ^ stated):
-            db.record(
-                "dream.linked", RELATION, f"updated {plural(changed, 'link')} between pages in the graph"
-            )
+        behind = sorted(_written(reading) ^ _stated(reading))
+    for start in range(0, len(behind), _BATCH):
+        with store.write(SYSTEM) as db:
+            _catch_up(db, set(behind[start : start + _BATCH]))
+
+
+def _catch_up(db: Writing, links: set[Link]) -> None:
+    written, stated = _written(db) & links, _stated(db) & links
+    for link in sorted(written ^ stated):
+        page, target = (facts.ensure(db, name, ENTITY_TYPE) for name in link)
+        row = dict(zip(("page", "target"), link, strict=True))
+        if link in written:
+            facts.state(db, page, RELATION, target, source=_SOURCE)
+            db.execute(dream_links.insert().values(row))
+        else:
+            facts.retract(db, page, RELATION, target, source=_SOURCE)
+            db.execute(dream_links.delete().filter_by(**row))
+    # An entity that only shares its name with a deleted page stays.
+    gone = listing.by_name(db, {name for link in stated - written for name in link} - set(pages.by_name(db)))
+    facts.remove(db, [name for name, entity in gone.items() if entity.type == ENTITY_TYPE])
+    if changed := len(written ^ stated):
+        db.record("dream.linked", RELATION, f"updated {plural(changed, 'page link')} in the graph")
 
 
 def _written(db: Reading) -> set[Link]:

@@ -5,12 +5,16 @@ from collections.abc import Iterable, Iterator
 
 from dokoro.models.pages import Page, links_in
 from dokoro.server.memory import times
-from dokoro.server.memory.dream import inbox, index, pages
+from dokoro.server.memory.doctor.findings import Finding
+from dokoro.server.memory.dream import applying, config, inbox, index, pages
 from dokoro.server.memory.dream.config import Config
-from dokoro.server.memory.dream.folder import CONFIG
+from dokoro.server.memory.dream.folder import CONFIG, Folder
+from dokoro.server.memory.dream.progress import Progress
 from dokoro.server.memory.errors import Damaged
 from dokoro.server.memory.redaction import redact
+from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Reading
+from dokoro.server.memory.text import plural
 
 
 def due(existing: Iterable[Page], settings: Config, now: float) -> list[Page]:
@@ -26,8 +30,23 @@ def due(existing: Iterable[Page], settings: Config, now: float) -> list[Page]:
     return sorted(filter(is_due, existing), key=checked)
 
 
-def issues(db: Reading, settings: Config, source_characters: int) -> Iterator[str]:
-    existing = pages.listed(db)
+def check(store: Store) -> Iterator[Finding]:
+    """For `dokoro doctor`."""
+
+    def finish() -> str:
+        applying.write_out(store)
+        return "wrote the rest of the run's files"
+
+    with store.read() as db:
+        unwritten, found = Folder(db).unwritten, list(issues(db))
+    if unwritten:
+        yield Finding("warning", "a run was interrupted while its files were written.", finish)
+    if found:
+        yield Finding("warning", f"{plural(len(found), 'lint issue')}; `dokoro dream status` lists them.")
+
+
+def issues(db: Reading) -> Iterator[str]:
+    existing, settings, source_characters = pages.listed(db), config.load(db), Progress(db).characters
     names = Counter(page.name for page in existing)
     yield from (f"{CONFIG}: ignored {what}" for what in settings.ignored)
     yield from (f"{count} files are the page {name}" for name, count in names.items() if count > 1)

@@ -42,7 +42,7 @@ def lines(db: Reading, *, remote: bool = False) -> Iterator[str]:
         if run.status != "staged" and run != last
     )
     yield from found.problems
-    issues = list(lint.issues(db, settings, progress.characters))
+    issues = list(lint.issues(db))
     yield f"Lint: {plural(len(issues), 'issue')}"
     yield from (f"- {one_line(issue, 300)}" for issue in issues)
 

@@ -3,12 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
+from functools import lru_cache
 
 from dokoro.server.memory.recall import terms
 
 
-def of(text: str) -> set[str]:
-    return set(terms.of(text))
+@lru_cache(maxsize=4096)
+def of(text: str) -> frozenset[str]:
+    return frozenset(terms.of(text))
 
 
 class Matcher:

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, CursorResult, Executable, Table, bindparam, f
 
 from dokoro.models.tables.history import events
 from dokoro.server.memory.actor import Actor
-from dokoro.server.memory.redaction import redact_for
+from dokoro.server.memory.redaction import notices, redact_for
 from dokoro.server.memory.settings import Setting
 from dokoro.server.memory.store.files import Files
 from dokoro.server.memory.store.location import Location
@@ -67,9 +67,7 @@ class Writing(Reading):
             return text
         check_size(text, name)
         redacted, kinds = redact_for(self.root, text)
-        self.notices += (
-            f"A secret was replaced by [REDACTED:{kind}] before storing." for kind in sorted(kinds)
-        )
+        self.notices += notices(kinds)
         return redacted
 
     def clean_json(self, value: Any, name: str) -> Any:

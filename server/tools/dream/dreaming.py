@@ -9,7 +9,6 @@ from dokoro.server.memory.dream import applying, committing, gathering, jobs, re
 from dokoro.server.memory.dream.config import Harness
 from dokoro.server.memory.dream.progress import Progress
 from dokoro.server.memory.dream.transcripts import messages, sessions
-from dokoro.server.memory.store.transactions import Writing
 from dokoro.server.tools.dream.memory import Offset, settled
 from dokoro.server.tools.replies import BUDGET, listing, page
 from dokoro.server.tools.tool import Call, tool
@@ -42,8 +41,7 @@ def dream_begin(
     """Start a dream, which turns past sessions into checked memory pages. Returns the first step."""
     applying.write_out(call.store)
     if resume:
-        with call.write() as db:
-            return jobs.resume(db, resume)
+        return jobs.advance(call.store, call.actor, resume)
     request = gathering.Request(harness, session, since, scope, dry_run, confirm, call.remote)
     try:
         return jobs.begin(call.store, call.actor, request)
@@ -52,9 +50,9 @@ def dream_begin(
 
 
 @tool(idempotent=True)
-def dream_step(db: Writing, job_id: str, output: dict[str, Any] | str) -> str:
+def dream_step(call: Call, job_id: str, output: dict[str, Any] | str) -> str:
     """Submit the current step's output, with its "step". Returns the next step, or the same with reasons."""
-    return jobs.submit(db, job_id, output)
+    return jobs.advance(call.store, call.actor, job_id, output)
 
 
 @tool(destructive=True, idempotent=True)

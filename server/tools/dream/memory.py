@@ -51,12 +51,12 @@ def memory_search(
     call: Call, query: str, include_transcripts: bool = False, limit: Annotated[int, Ge(1), Le(50)] = 10
 ) -> str:
     """Search the pages, and with include_transcripts past sessions too. Gives names, snippets, sources."""
-    results = search.search(call.store, required(query, "query"), Scope(kinds=("page",)), limit=limit)
     with settled(call) as db:
         known = {one.path: one for one in pages.listed(db)}
         found, remarks = (
             searching.transcripts(db, query, limit, remote=call.remote) if include_transcripts else ([], [])
         )
+    results = search.search(call.store, required(query, "query"), Scope(kinds=("page",)), limit=limit)
     lines = [
         f"{one.name} ({one.kind}, {one.confidence}): {one.title}\n  {one_line(hit.excerpt(240), 260)}"
         + f"\n  sources: {one_line('; '.join(map(str, one.sources[-3:])), 300)}" * bool(one.sources)

@@ -56,13 +56,15 @@ class Sessions:
             self._scope.problems.append(str(error))
 
     def find(self, wanted: str) -> Session:
-        """The session with this id, or the only one whose id starts so."""
+        """The session with this id, or the only one whose id starts so. A transcript beats our summary."""
         similar = []
         for session in self:
-            if session.id == wanted:
+            if session.id == wanted and session.harness != own.HARNESS:
                 return session
             if session.id.startswith(wanted):
                 similar.append(session)
+        hosted = [one for one in similar if one.harness != own.HARNESS]
+        similar = [one for one in similar if one.id == wanted] or hosted or similar
         if len(similar) > 1:
             raise Invalid(f"{len(similar)} sessions start with {wanted!r}. Give the whole id.")
         if not similar:
