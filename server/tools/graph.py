@@ -33,7 +33,7 @@ class Deletion(TypedDict):
 def _answering(fields: dict[str, Any], **options: bool) -> Callable[[Callable[..., Reply]], Tool]:
     properties = {name: schema_of(kind) for name, kind in fields.items()}
     schema = {"type": "object", "properties": properties, "required": list(fields)}
-    return tool(verbatim=True, output_schema=schema, **options)
+    return tool(verbatim=True, quick=True, output_schema=schema, **options)
 
 
 _deleting = _answering({"success": bool, "message": str}, destructive=True, idempotent=True)

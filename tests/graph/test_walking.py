@@ -108,7 +108,8 @@ def test_both_releases_can_take_turns_on_one_store(sample, agent, store, clock):
     typescript(
         store,
         "INSERT INTO entities (id, type, name, canonical_name) VALUES (50, 'service', 'Ñats', 'ñats')",
-        "UPDATE entity_relations SET valid_to = '2026-11-18T11:00:00Z' WHERE source_id = 1 AND valid_to IS NULL",
+        "UPDATE entity_relations SET valid_to = '2026-11-18T11:00:00Z'"
+        " WHERE source_id = 1 AND valid_to IS NULL",
         "INSERT INTO entity_relations (source_id, target_id, relation_type, valid_from, created_at)"
         " VALUES (1, 50, 'superseded_by', '2026-11-18 11:00:00', '2026-11-18T11:00:00Z')",
     )

@@ -36,7 +36,8 @@ def test_a_copied_store_takes_a_new_name_and_doubles_nothing(folder, machine):
     first, second = original.sync(), copy.sync()
     assert first.node != second.node
     assert second.warnings == [
-        f"This store was copied or restored from that of the node {first.node}. This one is now {second.node}."
+        f"This store was copied or restored from that of the node {first.node}."
+        f" This one is now {second.node}."
     ]
     assert original.sync().warnings == copy.sync().warnings == []
     assert original.names() == copy.names() == ["Ada", "Zed"]

@@ -5,6 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 
+from pydantic_core import to_json
+
 from dokoro.server.memory.graph import history, listing, official, walking
 from dokoro.server.memory.graph.official import Graph, Node, as_edge
 from dokoro.server.memory.store.transactions import Reading
@@ -46,14 +48,14 @@ def _past(db: Reading, as_of: float | None, known_at: float | None) -> Graph:
 
 
 def as_json(value: object) -> str:
-    """As the official server prints it."""
-    return json.dumps(value, ensure_ascii=False, indent=2)
+    """As the official server prints it. The standard library indents ten times slower."""
+    return to_json(value, indent=2).decode()
 
 
 def as_jsonl(graph: Graph) -> str:
     records = [{"type": "entity", **node} for node in graph["entities"]]
     records += [{"type": "relation", **edge} for edge in graph["relations"]]
-    return "\n".join(json.dumps(record, ensure_ascii=False, separators=(",", ":")) for record in records)
+    return "\n".join(to_json(record).decode() for record in records)
 
 
 def as_mermaid(graph: Graph) -> str:

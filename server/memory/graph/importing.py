@@ -57,7 +57,8 @@ def add(store: Store, graph: Graph) -> Added:
     for nodes in operations.in_turns(graph["entities"]):
         with store.write(HUMAN) as db:
             new = batches.create_entities(db, nodes)
-            rest = batches.add_observations(db, [(node["name"], node["observations"]) for node in nodes])
+            others = [(node["name"], node["observations"]) for node in nodes] if len(new) < len(nodes) else []
+            rest = batches.add_observations(db, others)
         added.entities += len(new)
         added.observations += sum(len(node["observations"]) for node in new) + sum(
             len(one) for _, one in rest

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import Integer, Row, bindparam, func, or_, select, text
@@ -34,7 +35,7 @@ _entity, _relation = entities.c, entity_relations.c
 _ids = bindparam("ids", type_=Integer, expanding=True)
 _named = _entity.name.in_(bindparam("names", expanding=True))
 
-_NODES = select(_entity.id, _entity.name, _entity.type, _entity.position).where(_entity.absent.is_(None))
+_NODES = select(_entity.id, _entity.position, _entity.name, _entity.type).where(_entity.absent.is_(None))
 _NODES_NAMED = _NODES.where(_named)
 _NOTES = (
     select(_entity.name, observations.c.content)
@@ -109,12 +110,19 @@ def _part(db: Reading, nodes: Rows) -> Graph:
 
 
 def _graph(db: Reading, nodes: Rows, edges: Rows) -> Graph:
-    """In the order of their creation, which every node of a sync agrees on. Unlogged rows are the newest."""
-    first = {one.name: one for one in sorted(nodes, key=lambda one: -one.id)}.values()
-    ordered = sorted(first, key=lambda one: (one.position is None, one.position or one.id, one.name))
-    noted = observations_of(db, [one.name for one in ordered])
-    links = sorted(edges, key=lambda one: (one.position is None, one.position or one.id, *one[2:]))
+    # Of the TypeScript release's rows with one name, the first stands for all.
+    first = {one[2]: one for one in sorted(nodes, key=itemgetter(0), reverse=True)}
+    noted = observations_of(db, first)
     return Graph(
-        entities=[Node(name=one.name, entityType=one.type, observations=noted[one.name]) for one in ordered],
-        relations=[as_edge(triple) for triple in dict.fromkeys((one[2], one[3], one[4]) for one in links)],
+        entities=[
+            Node(name=name, entityType=entity_type, observations=noted[name])
+            for _, _, name, entity_type in sorted(first.values(), key=_created)
+        ],
+        relations=[as_edge(triple) for triple in dict.fromkeys(one[2:] for one in sorted(edges, key=_created))],
     )
+
+
+def _created(row: Row[*tuple[Any, ...]]) -> tuple[Any, ...]:
+    """An order of creation that every node of a sync agrees on. Unlogged rows are the newest."""
+    number, position, *names = row
+    return position is None, position or number, names
