@@ -13,7 +13,7 @@ from dokoro.server.memory import times
 from dokoro.server.memory.sync import rounds
 from dokoro.server.memory.sync.cursors import Cursor
 from dokoro.server.memory.sync.status import Node, Status, status, url_of
-from dokoro.server.memory.text import one_line, plural
+from dokoro.server.memory.text import one_line, plural, printable
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -55,13 +55,7 @@ def _status(args: Namespace) -> int:
     if args.json:
         print(json.dumps(found and asdict(found), indent=2))
     elif found:
-        print(
-            *(
-                one_line(line, 600) if line[0] != " " else f"  {one_line(line, 600)}"
-                for line in _lines(found)
-            ),
-            sep="\n",
-        )
+        print(printable("\n".join(_lines(found))))
     else:
         print(
             f"No round with {url} yet. Run `dokoro sync`."
@@ -75,8 +69,8 @@ def _lines(found: Status) -> list[str]:
     lines = [f"Area: {found.url}", f"Last synced: {_ago(found.synced_at)}"]
     lines += [f"Error: {found.error}"] if found.error else []
     for node in found.nodes:
-        lines += [_summary(node), *(f" warning: {warning}" for warning in node.warnings)]
-        lines += [f" error: {node.error}"] if node.error else []
+        lines += [_summary(node), *(f"  warning: {warning}" for warning in node.warnings)]
+        lines += [f"  error: {node.error}"] if node.error else []
     return lines
 
 

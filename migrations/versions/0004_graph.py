@@ -32,6 +32,7 @@ def upgrade() -> None:
         Column("shard", Text, index=True),
     )
     op.create_index("ix_entities_name", "entities", ["name"])
+    op.create_index("ix_entity_relations_ends", "entity_relations", ["source_id", "target_id"])
     op.create_index("ix_entities_updated", "entities", ["updated_at"])
     op.create_index(
         "ix_graph_operations_element", "graph_operations", ["subject", "kind", "predicate", "object"]

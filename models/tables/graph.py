@@ -65,6 +65,7 @@ entity_relations = inherited(
     added(Column("position", Integer)),
     # `valid_to` as the log has it, with '' for an open window.
     added(Column("logged_to", Text)),
+    added(Index("ix_entity_relations_ends", "source_id", "target_id")),
     added(Index("ix_entity_relations_unlogged", "id", sqlite_where=text(UNLOGGED_RELATION))),
     Index(
         "uq_entity_rel_open",

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from dokoro.models.pages import Page, Source
 from dokoro.server.memory.dream import background, config, pages
-from dokoro.server.memory.graph import facts, listing
+from dokoro.server.memory.graph import listing, walking
 from tests.dream import hosts
 from tests.dream.model import Dream, configure, memory, put_file, put_page, text_of
 from tests.support import cli, fingerprint
@@ -33,7 +33,7 @@ PATH = "dream/pages/release-day.md"
 def linked(store, name):
     with store.read() as db:
         page = listing.by_name(db, [name])[name]
-        return [target.name for target in facts.targets(db, page, "links_to")]
+        return [one.object.name for one in walking.neighbourhood(db, page.id).facts if one.subject == page]
 
 
 @pytest.mark.parametrize(

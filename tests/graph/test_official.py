@@ -141,6 +141,14 @@ def test_a_search_finds_exactly_what_holds_the_text(agent):
     check()
 
 
+def test_a_long_query_must_match_to_its_end(agent):
+    heron = agent("heron")
+    heron.create_entities(entities=[node("Ada", "a" * 5000 + "b"), node("Zed", "a" * 5000 + "c")])
+    assert [one["name"] for one in heron.search_nodes(query="A" * 4000 + "C").structured["entities"]] == [
+        "Zed"
+    ]
+
+
 def test_creates_sent_without_waiting_all_survive_and_subscribers_hear_of_other_processes(spawn):
     watcher, writer = spawn("--tools", "graph"), spawn("--tools", "graph")
     assert watcher.greet()["capabilities"]["resources"]["subscribe"]

@@ -68,14 +68,14 @@ def test_a_late_correction_changes_what_was_true_but_not_what_was_believed(heron
     state(heron, "Shop uses Redis", valid_from=JAN, source="adr-7")
     believed = times.iso(clock.now)
     clock.advance(60)
-    state(heron, "Shop uses Redis", retract=True, valid_to=MAR)
+    state(heron, "Shop uses Redis", retract=True, valid_to=MAR, source="audit")
 
     assert spans(heron, as_of=APR) == []
     assert spans(heron, as_of=FEB) == [("Redis", JAN, MAR)]
     assert spans(heron, as_of=APR, known_at=believed) == [("Redis", JAN, "")]
     assert spans(heron, known_at=believed) == [("Redis", JAN, "")]
     assert spans(heron, as_of=FEB, known_at=APR) == []
-    assert "source: adr-7" in heron.entity_graph(entityId=1, as_of=FEB).text
+    assert "source: adr-7; ended by: audit" in heron.entity_graph(entityId=1, as_of=FEB).text
 
 
 def test_backdating_moves_the_start_and_is_unknown_before_it(heron, clock):

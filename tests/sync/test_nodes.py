@@ -8,7 +8,7 @@ import pytest
 from dokoro.app.main import main
 from dokoro.server.memory.actor import HUMAN
 from dokoro.server.memory.errors import Refused
-from dokoro.server.memory.sync import background, identity, shards
+from dokoro.server.memory.sync import areas, background, identity, shards
 from tests.support import eventually
 
 
@@ -82,6 +82,28 @@ def test_a_folder_that_is_gone_is_an_error_and_an_emptied_one_is_filled_again(fo
     folder.mkdir()
     assert laptop.sync().published == 2
     assert not laptop.status().failing
+
+
+def test_a_shard_that_cannot_be_read_holds_up_no_other(folder, machine, monkeypatch):
+    laptop, desk, server = machine("laptop"), machine("desk"), machine("server")
+    for one in (laptop, desk):
+        one.create(one.store.root.name)
+        one.sync()
+    listed = laptop.area.shards()
+    monkeypatch.setattr(areas.Folder, "shards", lambda _: listed)
+    (folder / "desk.jsonl").unlink()
+    server.create("server")
+    with pytest.raises(Refused, match=r"desk\.jsonl"):
+        server.sync()
+    assert server.names() == ["laptop", "server"]
+    assert (folder / "server.jsonl").exists()
+
+
+def test_a_line_from_a_newer_release_is_an_error_and_is_never_compacted_away(folder, machine):
+    laptop = machine("laptop")
+    laptop.put("laptop.jsonl", b'{"v":2,"what":"next"}\n')
+    with pytest.raises(Refused, match="line 1: it has format 2, from a newer dokoro"):
+        laptop.sync(compact=True)
 
 
 def test_a_new_area_gets_everything_also_from_other_nodes(folder, machine, monkeypatch):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 from dokoro.server.memory.errors import NotFound
-from dokoro.server.memory.graph import facts, history, listing, operations, projection
+from dokoro.server.memory.graph import facts, history, inherited, listing, operations, projection
 from dokoro.server.memory.graph.official import Edge, Node, as_edge, observations_of
 from dokoro.server.memory.graph.operations import Operation, Triple
 from dokoro.server.memory.store.transactions import Reading, Writing
@@ -101,6 +101,7 @@ def _present(db: Reading, names: Collection[str]) -> set[str]:
     return {name for name, entity in listing.by_name(db, names).items() if not entity.absent}
 
 
-def _held(db: Reading, triples: Collection[Triple]) -> set[Triple]:
-    now, around = operations.present(db), history.around(db, {one[0] for one in triples}, incoming=False)
-    return {triple for triple in triples if any(one.holds(now) for one in around.get(triple, ()))}
+def _held(db: Writing, triples: Iterable[Triple]) -> set[Triple]:
+    inherited.adopt(db)
+    now = operations.present(db)
+    return {triple for triple in triples if any(one.holds(now) for one in history.of_relation(db, triple))}

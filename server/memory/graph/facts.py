@@ -9,7 +9,7 @@ from dokoro.server.memory.graph import history, inherited, listing, operations, 
 from dokoro.server.memory.graph.listing import Entity
 from dokoro.server.memory.graph.operations import Operation
 from dokoro.server.memory.settings import Setting
-from dokoro.server.memory.store.transactions import Reading, Writing
+from dokoro.server.memory.store.transactions import Writing
 
 SINGLE_VALUED = Setting(
     "single_valued_relations", ("superseded_by",), "Relation types whose new target closes the previous one."
@@ -89,17 +89,6 @@ def retract(
     ended = Operation("relation", *triple, removes=True, since=valid_to, until=until)
     projection.commit(db, [ended._replace(source=db.clean(source, "source"))])
     return True
-
-
-def targets(db: Reading, subject: Entity, relation: str) -> list[Entity]:
-    """What the subject has this relation to now."""
-    now = operations.present(db)
-    names = [
-        triple[2]
-        for triple, spans in history.around(db, [subject.name], incoming=False).items()
-        if triple[:2] == (subject.name, relation) and any(one.holds(now) for one in spans)
-    ]
-    return list(listing.by_name(db, names).values())
 
 
 def remove(db: Writing, names: Collection[str]) -> list[str]:

@@ -45,13 +45,11 @@ def fold_relations(db: Reading, found: list[Operation], known_at: float = inf) -
     return windows.of_relations(found, sole, known_at)
 
 
-def around(
-    db: Reading, names: Collection[str], known_at: float = inf, *, incoming: bool = True
-) -> dict[Triple, list[Window]]:
-    """The windows of every relation from these names, and of those that are `incoming` to them."""
+def around(db: Reading, names: Collection[str], known_at: float = inf) -> dict[Triple, list[Window]]:
+    """The windows of every relation with one of these names at an end."""
     found = of_subjects(db, "relation", names)
     for chunk in operations.chunks(names):
-        found += operations.load(db, _TOWARDS, names=chunk) if incoming else []
+        found += operations.load(db, _TOWARDS, names=chunk)
     found += inherited.unlogged_relations(db, names)
     return fold_relations(db, list(dict.fromkeys(found)), known_at)
 

@@ -78,7 +78,11 @@ def search(db: Reading, query: str) -> Graph:
     """The entities with the text in their name, their type or an observation, and their relations."""
     if not query:
         return whole(db)
-    return _part(db, db.execute(_NODES.where(_entity.id.in_(substrings.matching(db, query)))).all())
+    found = _part(db, db.execute(_NODES.where(_entity.id.in_(substrings.matching(db, query)))).all())
+    if len(part := query.lower()) <= substrings.LONGEST:
+        return found
+    texts = ((node["name"], node["entityType"], *node["observations"]) for node in found["entities"])
+    return named(db, [each[0] for each in texts if any(part in one.lower() for one in each)])
 
 
 def named(db: Reading, names: Collection[str]) -> Graph:
@@ -118,7 +122,9 @@ def _graph(db: Reading, nodes: Rows, edges: Rows) -> Graph:
             Node(name=name, entityType=entity_type, observations=noted[name])
             for _, _, name, entity_type in sorted(first.values(), key=_created)
         ],
-        relations=[as_edge(triple) for triple in dict.fromkeys(one[2:] for one in sorted(edges, key=_created))],
+        relations=[
+            as_edge(triple) for triple in dict.fromkeys(one[2:] for one in sorted(edges, key=_created))
+        ],
     )
 
 

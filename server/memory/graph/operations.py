@@ -15,6 +15,8 @@ Kind = Literal["entity", "observation", "relation", "summary"]
 Triple = tuple[str, str, str]
 
 TICKS_A_SECOND = 1_000_000
+#: How many items one statement, or one transaction of a long job, takes.
+BATCH = 2000
 
 
 class Operation(NamedTuple):
@@ -95,8 +97,7 @@ def append(
     return numbered
 
 
-def chunks(items: Iterable[T], size: int = 2000) -> Iterator[Sequence[T]]:
-    """Parts that are small enough for one statement."""
+def chunks(items: Iterable[T], size: int = BATCH) -> Iterator[Sequence[T]]:
     whole = list(items)
     return (whole[start : start + size] for start in range(0, len(whole), size))
 

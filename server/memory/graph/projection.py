@@ -45,11 +45,10 @@ _ADD_OBSERVATION = observations.insert().prefix_with("OR IGNORE")
 _DROP_OBSERVATION = observations.delete().where(observations.c.id == bindparam("row"))
 _ROWS = (
     select(_relation.id)
-    .select_from(inherited.NAMED)
     .where(
-        inherited.source.c.name == bindparam("subject"),
+        _relation.source_id.in_(select(_entity.id).filter_by(name=bindparam("subject"))),
         _relation.relation_type == bindparam("predicate"),
-        inherited.target.c.name == bindparam("object"),
+        _relation.target_id.in_(select(_entity.id).filter_by(name=bindparam("object"))),
     )
     .order_by(_relation.valid_to.is_(None), _relation.valid_from)
 )

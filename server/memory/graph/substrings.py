@@ -13,6 +13,8 @@ from dokoro.server.memory.store.transactions import Reading, Writing
 
 _TRIGRAM = 3
 _LONGEST_PHRASE = 48
+#: SQLite's `instr` is quadratic, so only so many characters of a text are looked for.
+LONGEST = 1000
 
 _PUT = text(
     "INSERT OR REPLACE INTO graph_substrings (rowid, text, type, entity_id)"
@@ -45,27 +47,30 @@ def drop(db: Writing, observation_ids: Sequence[int]) -> None:
 
 def matching(db: Reading, part: str, *, names_only: bool = False) -> TextualSelect:
     """A query for the ids of entities with this text in their name, their type or an observation."""
-    part = _folded(part)
+    part = _folded(part)[:LONGEST]
+    # SQLite folds only ASCII, but a canonical name is in lower case already.
+    in_name = "instr(lower(name), :part)" + " OR instr(canonical_name, :part)" * (not part.isascii())
+    in_row = in_name if names_only else f"{in_name} OR instr(lower(type), :part)"
+    is_short = len(part) < _TRIGRAM
     # A store with an empty log may be too old to have the index.
-    indexed, by_phrase = operations.latest(db)[1] > 0, len(part) >= _TRIGRAM
-    phrase = '"' + part[:_LONGEST_PHRASE].replace('"', '""') + '"'
-    query = _query(indexed, by_phrase, names_only)
-    return query.bindparams(part=part, **({"phrase": phrase} if indexed and by_phrase else {}))
+    if (is_short and names_only) or not operations.latest(db)[1]:
+        return _query(f"SELECT id FROM entities WHERE {in_row}").bindparams(part=part)
+
+    conditions, values = ["rowid < 0"] * names_only, {"part": part}
+    if not is_short:
+        conditions.append(f"{'text' if names_only else 'graph_substrings'} MATCH :phrase")
+        values["phrase"] = '"' + part[:_LONGEST_PHRASE].replace('"', '""') + '"'
+    if is_short or len(part) > _LONGEST_PHRASE:
+        conditions.append("(instr(text, :part) OR instr(type, :part))")
+    return _query(
+        f"SELECT id FROM entities WHERE position IS NULL AND ({in_row}) UNION ALL"
+        f" SELECT {'-rowid' if names_only else 'entity_id'} FROM graph_substrings"
+        f" WHERE {' AND '.join(conditions)}"
+    ).bindparams(**values)
 
 
 @cache
-def _query(indexed: bool, by_phrase: bool, names_only: bool) -> TextualSelect:
-    # SQLite folds only ASCII, but rows that are not indexed yet have a canonical name in lower case.
-    sql = (
-        "SELECT id FROM entities WHERE position IS NULL AND (instr(lower(name), :part)"
-        f" OR instr(canonical_name, :part){'' if names_only else ' OR instr(lower(type), :part)'})"
-    )
-    if indexed:
-        sql += " UNION SELECT entity_id FROM graph_substrings WHERE "
-        sql += "graph_substrings MATCH :phrase AND " if by_phrase else ""
-        sql += (
-            "rowid < 0 AND instr(text, :part)" if names_only else "(instr(text, :part) OR instr(type, :part))"
-        )
+def _query(sql: str) -> TextualSelect:
     return text(sql).columns(column("id", Integer))
 
 

@@ -22,6 +22,8 @@ class Fact:
     #: Where it was learnt, and who stated it.
     source: str | None
     agent: str | None
+    #: The source of the retraction or the successor that closed it.
+    ended_by: str | None
     #: 1 for a relation of the centre, 2 for one of its neighbours, and so on.
     hops: int
 
@@ -114,6 +116,7 @@ def as_facts(db: Reading, found: list[tuple[Window, int]]) -> list[Fact]:
             stated.weight,
             stated.source,
             stated.agent,
+            window.ended.source if window.ended else None,
             hops,
         )
         for window, hops in found

@@ -21,6 +21,8 @@ class Window(NamedTuple):
     #: The first and the last operation that stated it.
     opened: Operation
     stated: Operation
+    #: The one that cut it short, if any.
+    ended: Operation | None = None
 
     def holds(self, moment: float) -> bool:
         return self.start <= moment < self.end
@@ -39,12 +41,13 @@ def fold(history: Iterable[Operation], known_at: float = inf) -> list[Window]:
         while windows and windows[-1].end >= start:
             (later if windows[-1].start > end else met).append(windows.pop())
         if one.removes:
-            windows += [window._replace(end=start) for window in met if window.start < start]
+            windows += [window._replace(end=start, ended=one) for window in met if window.start < start]
             windows += [window._replace(start=end) for window in met if window.end > end]
         else:
             opened = min([one, *(window.opened for window in met)], key=lambda first: first.rank)
+            last = max([Window(start, end, one, one), *met], key=lambda window: window.end)
             start = min([start, *(window.start for window in met)])
-            windows.append(Window(start, max([end, *(window.end for window in met)]), opened, one))
+            windows.append(Window(start, last.end, opened, one, last.ended))
         windows += reversed(later)
     return windows
 

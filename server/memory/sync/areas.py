@@ -74,7 +74,7 @@ class Folder:
                 return None
             # Syncers hide the files that they are still copying.
             names = (name for name in os.listdir(self._path) if name.endswith(SUFFIX) and name[0] not in ".~")
-            return [listed for name in names if (listed := self._listed(name))]
+            return [listed for name in names if name.isprintable() and (listed := self._listed(name))]
 
     def read(self, name: str, start: int, end: int) -> bytes:
         with self._plain_errors(), (self._path / name).open("rb") as file:

@@ -19,8 +19,6 @@ from dokoro.server.memory.sync.areas import SUFFIX, Area, Listed
 from dokoro.server.memory.sync.cursors import Cursor
 from dokoro.server.memory.text import plural
 
-_BATCH = 2000
-
 _KNOWN = EVERY.where(row.node == bindparam("node"), row.seq.in_(bindparam("seqs", expanding=True)))
 _FOUND = graph_operations.update().where(row.id == bindparam("row"))
 _FOUND_FIRST = _FOUND.where(row.shard.is_(None))
@@ -49,8 +47,8 @@ class Intake:
             data = b"" if too_large else area.read(shard.name, 0, shard.size)
             with self.store.write(SYSTEM) as db:
                 cursors.forget(db, shard.name, vouched=not self._is_ours(shard.name))
-            times = (cursor.changed_at, cursor.arrived_at) if cursor else (None, None)
-            cursor = Cursor(shard.name, changed_at=times[0], arrived_at=times[1])
+            former = cursor or Cursor(shard.name)
+            cursor = Cursor(shard.name, changed_at=former.changed_at, arrived_at=former.arrived_at)
         if too_large:
             cursor.clash = f"it is over the limit of {shards.MAX_SHARD_BYTES >> 20} MB, and is not read"
         is_copy = not identity.is_node(shard.name.removesuffix(SUFFIX))
@@ -88,13 +86,14 @@ class Intake:
             db.execute(
                 _FOUND if ours else _FOUND_FIRST, [{"row": one.id, "shard": cursor.name} for one in repeated]
             )
-        unsettled = _sort(db, [_under_another_id(one) for one in clashing])[0]
+        renamed = {_under_another_id(one): one for one in clashing}
+        unsettled, _, _ = _sort(db, list(renamed))
         if self.keep_both:
             new += operations.append(db, unsettled, first - 1 + len(new))
         elif unsettled:
-            node = str(unsettled[0].node).rpartition(".")[0]
+            second = renamed[unsettled[0]]
             cursor.clash = (
-                f"two different operations have the id {node}/{unsettled[0].seq}, so two stores wrote"
+                f"two different operations have the id {second.node}/{second.seq}, so two stores wrote"
                 " as one node. Give each its own DOKORO_NODE_ID, then run `dokoro graph merge --keep-both`"
                 " on every node"
             )
@@ -132,7 +131,7 @@ def _batches(data: bytes, cursor: Cursor) -> Iterator[list[Operation]]:
                 break  # half-copied: it waits for the rest
             cursor.report(f"line {cursor.lines + 1} was skipped: {error}")
         cursor.advance(line)
-        if len(batch) >= _BATCH:
+        if len(batch) >= operations.BATCH:
             yield batch
             batch = []
             operations.give_way()

@@ -1,22 +1,22 @@
 """Writing this node's shard: adding what the area lacks, and compacting it."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import bindparam, func, select
 
 from dokoro.models.tables.graph import graph_operations
 from dokoro.server.memory.actor import SYSTEM
 from dokoro.server.memory.errors import Unavailable
 from dokoro.server.memory.graph import inherited, operations, projection
-from dokoro.server.memory.graph.operations import EVERY, Operation, row
+from dokoro.server.memory.graph.operations import EVERY, row
 from dokoro.server.memory.store.store import Store
-from dokoro.server.memory.store.transactions import Reading, Writing
+from dokoro.server.memory.store.transactions import Writing
 from dokoro.server.memory.sync import cursors, shards, travelling
 from dokoro.server.memory.sync.areas import Area
 from dokoro.server.memory.sync.cursors import Cursor
 
-_BATCH = 2000
-
 _other = graph_operations.alias()
-_UNNAMED = select(row.id).where(row.node.is_(None)).order_by(row.id).limit(bindparam("limit"))
+_UNNAMED = select(row.id).where(row.node.is_(None)).order_by(row.id)
 _LAST_SEQ = select(func.coalesce(func.max(row.seq), 0)).where(row.node == bindparam("node"))
 _TIED = (
     select(row.id)
@@ -36,7 +36,7 @@ def log_the_rest(store: Store) -> None:
                 return
         with store.write(SYSTEM) as db:
             inherited.adopt(db)
-            travelling.log_ours(db, _BATCH)
+            travelling.log_ours(db)
         operations.give_way()
 
 
@@ -45,12 +45,11 @@ def publish(store: Store, area: Area, node: str, cursor: Cursor) -> int:
 
     A kill between the write and its record is harmless: the next round finds them in the shard.
     """
-    while _has_unnamed(store):
+    with store.read() as db:
+        unnamed = db.execute(_UNNAMED).scalars().all()
+    for ids in operations.in_turns(unnamed):
         with store.write(SYSTEM) as db:
-            named = _name(db, node)
-        if named < _BATCH:
-            break
-        operations.give_way()
+            _name(db, ids, node)
     with store.read() as db:
         found = operations.load(db, _UNPUBLISHED)
     if not found:
@@ -69,7 +68,7 @@ def compact(store: Store, area: Area, cursor: Cursor) -> Cursor:
     if cursor.clash:
         raise Unavailable(f"{cursor.name} was not compacted: {cursor.clash}.")
     with store.read() as db:
-        found: list[Operation] = operations.load(db, _IN_SHARD, shard=cursor.name)
+        found = operations.load(db, _IN_SHARD, shard=cursor.name)
     data = shards.packed(found)
     if len(data) >= cursor.size and not cursor.problems:
         return cursor
@@ -82,23 +81,13 @@ def compact(store: Store, area: Area, cursor: Cursor) -> Cursor:
     return fresh
 
 
-def _has_unnamed(store: Store) -> bool:
-    with store.read() as db:
-        return bool(_unnamed(db, 1))
-
-
-def _unnamed(db: Reading, limit: int) -> list[int]:
-    return list(db.execute(_UNNAMED, {"limit": limit}).scalars())
-
-
-def _name(db: Writing, node: str) -> int:
+def _name(db: Writing, ids: Sequence[int], node: str) -> None:
     """Give operations their node and sequence. So late, a copied or restored store repeats no id."""
-    ids, last = _unnamed(db, _BATCH), db.execute(_LAST_SEQ, {"node": node}).scalar_one()
+    last = db.execute(_LAST_SEQ, {"node": node}).scalar_one()
     db.execute(_SET, [{"row": number, "node": node, "seq": seq} for seq, number in enumerate(ids, last + 1)])
     # The node decides between operations with one clock reading.
     for number in db.execute(_TIED, {"ids": ids}).scalars().all():
         projection.refresh(db, number, number)
-    return len(ids)
 
 
 def _write(area: Area, cursor: Cursor, version: str | None, data: bytes) -> None:

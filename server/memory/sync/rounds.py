@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from dokoro.server.memory.actor import SYSTEM
@@ -19,8 +19,8 @@ from dokoro.server.memory.sync.intake import Intake
 from dokoro.server.memory.sync.status import url_of
 
 _LOCK = ".dokoro/sync.lock"
-_ATTEMPTS = 6
-#: A round that changes nothing is recorded only this often, so that an idle store stays idle.
+_RETRIES = 5
+#: A background round that changes nothing is recorded only this often, so that an idle store stays idle.
 _RECORD_EVERY = 60
 
 
@@ -60,7 +60,7 @@ def run(
             _record(store, str(error), changed=False)
             raise
         done.received = intake.received
-        _record(store, None, changed=bool(done.received or done.published))
+        _record(store, None, changed=wait or bool(done.received or done.published))
     return done
 
 
@@ -75,14 +75,11 @@ def merge(store: Store, files: Mapping[str, bytes], *, keep_both: bool = False) 
 
 
 def _exchange_patiently(area: Area, intake: Intake, done: Round, compact: bool) -> None:
-    for attempt in range(1, _ATTEMPTS + 1):
-        try:
+    for retry in range(1, _RETRIES + 1):
+        with suppress(Contended):
             return _exchange(area, intake, done, compact)
-        except Contended:
-            if attempt == _ATTEMPTS:
-                raise
-            time.sleep(random.uniform(0, 0.05 * attempt))
-    return None
+        time.sleep(random.uniform(0, 0.05 * retry))
+    return _exchange(area, intake, done, compact)
 
 
 def _exchange(area: Area, intake: Intake, done: Round, compact: bool) -> None:
@@ -95,7 +92,15 @@ def _exchange(area: Area, intake: Intake, done: Round, compact: bool) -> None:
         with store.write(SYSTEM) as db:
             for name in gone:
                 cursors.forget(db, name, vouched=name != done.node + SUFFIX)
-    read = {shard.name: intake.catch_up(area, shard, known.get(shard.name)) for shard in listed or ()}
+    read, unreadable = {}, None
+    for shard in listed or ():
+        try:
+            read[shard.name] = intake.catch_up(area, shard, known.get(shard.name))
+        except Unreachable as error:
+            # Another node's shard must not hold up the rest of the round.
+            if shard.name == done.node + SUFFIX:
+                raise
+            unreadable = error
     if intake.met_twin:
         _part_from_twin(intake, done)
     ours = read.get(done.node + SUFFIX) or Cursor(done.node + SUFFIX)
@@ -104,6 +109,8 @@ def _exchange(area: Area, intake: Intake, done: Round, compact: bool) -> None:
         read[ours.name] = publishing.compact(store, area, ours) if compact else ours
         done.sizes = ours.size, read[ours.name].size
     done.shards = list(read.values())
+    if unreadable:
+        raise unreadable
 
 
 def _settle(store: Store, done: Round, reread: bool) -> State:

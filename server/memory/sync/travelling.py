@@ -43,10 +43,10 @@ def waiting(db: Reading) -> bool:
     return db.execute(_UNLOGGED.limit(1)).first() is not None
 
 
-def log_ours(db: Writing, limit: int) -> None:
-    """Log summaries that were written here."""
+def log_ours(db: Writing) -> None:
+    """Log a batch of the summaries that were written here."""
     found = []
-    for row in db.execute(_UNLOGGED.order_by(_row.id).limit(limit)).all():
+    for row in db.execute(_UNLOGGED.order_by(_row.id).limit(operations.BATCH)).all():
         detail = SummaryFields(**row._asdict()).model_dump_json(exclude_none=True)
         # Copies of one store arrive at the same origin, so they do not double each other's summaries.
         origin = hashlib.sha256(f"{row.id} {detail}".encode()).hexdigest()[:32]

@@ -116,8 +116,9 @@ def _documents(db: Reading, near: Neighbourhood) -> str:
 def _fact(fact: Fact) -> str:
     line = f"- {one_line(fact.subject.name)} --[{one_line(fact.relation)}]--> {one_line(fact.object.name)}"
     weight = "" if fact.weight == 1 else f" (weight: {fact.weight:g})"
-    source = f"; source: {one_line(fact.source, 120)}" if fact.source else ""
-    return f"{line}{weight} ({_window(fact)}{source})"
+    sources = {"source": fact.source, "ended by": fact.ended_by}
+    cited = "".join(f"; {label}: {one_line(text, 120)}" for label, text in sources.items() if text)
+    return f"{line}{weight} ({_window(fact)}{cited})"
 
 
 def _window(dated: Fact | Observation) -> str:
