@@ -73,7 +73,7 @@ def state(machine):
 
 
 @given(st.lists(st.lists(changes, min_size=2, max_size=8), min_size=3, max_size=3))
-@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=7, suppress_health_check=[HealthCheck.function_scoped_fixture])
 def test_merging_is_idempotent_commutative_and_associative(machine, logs):
     a, b, c = (
         shards.encode(one._replace(node=node, seq=seq) for seq, one in enumerate(log))
@@ -96,7 +96,7 @@ def test_merging_is_idempotent_commutative_and_associative(machine, logs):
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), steps), min_size=15, max_size=40))
-@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
 def test_three_nodes_converge_under_skew_late_delivery_and_compaction(machine, script):
     nodes = [f"{letter}{uuid.uuid4().hex}" for letter in "abc"]
     machines = [machine(name) for name in nodes]

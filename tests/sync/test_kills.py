@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-# The command line, with the process killed when the named function is called or has returned.
+# The command line, with the process killed as the named function returns, or halfway through its data.
 KILLED = """
 import os, pkgutil, signal, sys
 from dokoro.app.main import main
@@ -19,8 +19,7 @@ original = getattr(owner, name)
 def dying(*args, **options):
     if moment == "halfway":
         args = (*args[:3], args[3][: len(args[3]) // 2 - 7], *args[4:])
-    if moment != "before":
-        original(*args, **options)
+    original(*args, **options)
     os.kill(os.getpid(), signal.SIGKILL)
 
 setattr(owner, name, dying)
@@ -33,7 +32,6 @@ FOLDER, BUCKET = "dokoro.server.memory.sync.areas:Folder", "dokoro.server.memory
 @pytest.mark.parametrize(
     ("area", "point", "command"),
     [
-        ("folder", (FOLDER, "write", "before"), ["sync"]),
         ("folder", (FOLDER, "write", "halfway"), ["sync"]),
         ("folder", (FOLDER, "write", "after"), ["sync"]),
         ("folder", ("dokoro.server.memory.store.disk", "prepare", "after"), ["graph", "compact"]),

@@ -191,3 +191,13 @@ def test_servers_share_one_node_in_the_background_and_subscribers_hear_of_sync(f
     desk.sync()
     eventually(lambda: servers[0].request("ping") and servers[0].notifications)
     assert servers[1].open_nodes(names=["Ada"]).structured["entities"]
+
+
+def test_of_two_changes_at_one_clock_reading_the_greater_node_wins_on_both(folder, machine):
+    first, second = machine("a"), machine("b")
+    first.create("Ada", kind="person")
+    second.create("Ada", kind="robot")
+    for one in (first, second, first):
+        one.sync()
+    assert first.graph() == second.graph()
+    assert first.graph()["entities"][0]["entityType"] == "robot"
