@@ -122,6 +122,7 @@ def test_a_hand_edit_of_the_index_or_of_another_page_is_kept(heron, store):
         store, "MEMORY.md", "# Memory\r\nRead this first.\r\n- [[other]]: mine\r\n- [[old-port]]: 3000\r\n"
     )
     put_file(store, "pages/other.md", "Mine.")
+    put_file(store, "pages/new.md", "Mine too.")
     assert "Applied" in dream.commit()
     assert text_of(store, "MEMORY.md").startswith("# Memory\nRead this first.\n- [[other]]: mine\n\n## ")
     assert "[[dev-server]]" in text_of(store, "MEMORY.md")

@@ -120,7 +120,9 @@ class Lines(Answer):
 def index_lines(desk: Desk) -> Step[Lines] | None:
     job, step = desk.job, desk.job.next_id("index")
     listed = {index.subject(line): line for line in job.index.split("\n")}
-    unlisted = [name for name in desk.topics() if name not in listed and name not in job.reworded]
+    # Not the pages that appeared meanwhile, or a finished job would have a step again.
+    older = (name for name, page in desk.topics().items() if page.path in job.digests)
+    unlisted = [name for name in older if name not in listed and name not in job.reworded]
     wanted = dict.fromkeys([*job.reworded, *unlisted[:_UNLISTED_A_RUN]])
 
     def entry(name: str) -> str:
