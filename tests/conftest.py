@@ -10,6 +10,7 @@ from hypothesis import settings
 
 from dokoro.server.memory.store.location import locate
 from dokoro.server.memory.store.store import Store
+from tests.forking import ForkedServer
 from tests.support import Agent, Clock, ServerProcess, shared
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -69,6 +70,18 @@ def spawn(project):
     """`spawn("--tools", "all", env={...})` starts a real server process on the project."""
     with ExitStack() as stack:
         yield lambda *args, **options: stack.enter_context(closing(ServerProcess(*args, **options)))
+
+
+@pytest.fixture
+def fork(project):
+    """`fork(16)` starts so many server processes at the same moment, each greeted."""
+    with ExitStack() as stack:
+
+        def start(count, *args, **options):
+            servers = [stack.enter_context(closing(ForkedServer(*args, **options))) for _ in range(count)]
+            return [server for server in servers if server.greet()]
+
+        yield start
 
 
 @pytest.fixture

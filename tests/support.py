@@ -108,13 +108,7 @@ class ServerProcess(Calls):
     def __init__(
         self, *args, env=None, cwd=None, client="tester", capabilities=None, command=(*DOKORO, "serve")
     ):
-        self.process = subprocess.Popen(
-            [*command, *args],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | (env or {}),
-            cwd=cwd,
-        )
+        self.process = self.start([*command, *args], os.environ | (env or {}), cwd)
         self.notifications = []
         self.greeting = None
         self._last_id = 0
@@ -123,6 +117,9 @@ class ServerProcess(Calls):
             "initialize",
             {"protocolVersion": "2025-11-25", "capabilities": capabilities or {}, "clientInfo": info},
         )
+
+    def start(self, command, env, cwd):
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, cwd=cwd)
 
     def write(self, message):
         self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")

@@ -9,11 +9,13 @@ from pathlib import Path
 from dokoro.app import git_hook
 from dokoro.app.parser import add_store_options
 from dokoro.server.memory.errors import Refused, Unavailable
+from dokoro.server.memory.hooks.session import Session
 from dokoro.server.memory.store.git import find_checkout
 from dokoro.server.memory.store.location import Location, locate
 from dokoro.server.memory.text import printable
 
 _SHOWN = 20
+_SESSION_VARIABLES = {"claude-code": "CLAUDE_CODE_SESSION_ID", "codex": "CODEX_THREAD_ID"}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -23,7 +25,7 @@ def configure(parser: ArgumentParser) -> None:
     check = actions.add_parser("check", help="warn if another live agent holds a staged file")
     for action in (install, check):
         action.add_argument("--strict", action="store_true", help="fail instead of warning")
-    check.add_argument("--agent", metavar="ID", help="who is committing (default: DOKORO_AGENT_ID)")
+    check.add_argument("--agent", metavar="ID", help="who is committing (default: from the environment)")
     check.add_argument("files", nargs="*", metavar="FILE", help="check these instead of the staged files")
     for action in (install, remove, check):
         add_store_options(action)
@@ -63,7 +65,7 @@ def _check(args: Namespace, location: Location) -> int:
     if not files or not location.exists():
         return 0
     try:
-        lines = _held(location, files, args.agent or os.environ.get("DOKORO_AGENT_ID"))
+        lines = _held(location, files, [args.agent] if args.agent else _own_ids())
     except Refused as error:
         if args.strict:
             raise
@@ -82,6 +84,13 @@ def _check(args: Namespace, location: Location) -> int:
     return int(args.strict)
 
 
+def _own_ids() -> list[str]:
+    """Who is committing, as far as the shell of an agent tells."""
+    told = ((host, os.environ.get(variable)) for host, variable in _SESSION_VARIABLES.items())
+    sessions = [Session(host, session).agent_id for host, session in told if session]
+    return [*sessions, *filter(None, [os.environ.get("DOKORO_AGENT_ID", "").strip()])]
+
+
 def _staged(location: Location) -> list[str]:
     """Both names of a renamed file, and deleted files too."""
     here = Path.cwd()
@@ -90,7 +99,7 @@ def _staged(location: Location) -> list[str]:
     return [str(checkout / name) for name in names.split("\0") if name]
 
 
-def _held(location: Location, files: list[str], committer: str | None) -> list[str]:
+def _held(location: Location, files: list[str], committer: list[str]) -> list[str]:
     from dokoro.server.memory.claims import guarding
     from dokoro.server.memory.store.store import Store
 

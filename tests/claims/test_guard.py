@@ -1,3 +1,4 @@
+import json
 import shlex
 import subprocess
 import sys
@@ -7,7 +8,7 @@ import pytest
 import yaml
 
 from dokoro.app.main import main
-from tests.support import ROOT, fingerprint, git
+from tests.support import ROOT, cli, fingerprint, git
 
 
 @pytest.fixture(autouse=True)
@@ -61,6 +62,15 @@ def test_only_the_claims_of_other_live_agents_count(project, agent, clock, monke
     assert (check(), check("--agent", "WREN"), check("--agent", "heron"), check("b.py")) == (1, 0, 1, 0)
     monkeypatch.setenv("DOKORO_AGENT_ID", "wren")
     assert check() == 0
+
+
+def test_a_host_session_may_commit_what_its_own_hooks_claimed(project, monkeypatch):
+    stage(project, "a.py")
+    event = {"session_id": "one", "cwd": str(project), "hook_event_name": "PreToolUse", "tool_name": "Edit"}
+    cli("hook", "claude-code", stdin=json.dumps(event | {"tool_input": {"file_path": str(project / "a.py")}}))
+    for session, code in (("one", 0), ("another", 1)):
+        monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", session)
+        assert check() == code
 
 
 @pytest.mark.parametrize("change", [("rm", "old.py"), ("mv", "old.py", "new.py")])

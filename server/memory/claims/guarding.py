@@ -4,23 +4,22 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from dokoro.server.memory import presence
-from dokoro.server.memory.actor import same_agent
 from dokoro.server.memory.claims import listing, paths
 from dokoro.server.memory.claims.listing import Claim
 from dokoro.server.memory.errors import Invalid
 from dokoro.server.memory.store.transactions import Reading
 
 
-def held_by_others(db: Reading, files: Iterable[str], committer: str | None) -> list[tuple[str, Claim]]:
-    """The files under the claim of a live agent, with that claim. Those outside the project are free."""
+def held_by_others(db: Reading, files: Iterable[str], committer: Iterable[str]) -> list[tuple[str, Claim]]:
+    """The files that a live agent holds under none of the committer's ids, each with its claim."""
     inside: list[str] = []
     for file in files:
-        with suppress(Invalid):
+        with suppress(Invalid):  # outside the project
             inside += paths.normalise([file], db.location)
-    own = committer and presence.resolve(db, committer)
+    own_ids = {known for one in committer for known in presence.session_ids(db, one)}
     return [
         (path, claim)
         for path, claims in listing.overlapping(db, inside).items()
         for claim in claims
-        if not claim.abandoned and not same_agent(claim.agent_id, own)
+        if not claim.abandoned and claim.agent_id.casefold() not in own_ids
     ]

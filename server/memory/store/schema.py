@@ -2,6 +2,7 @@
 
 import sqlite3
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from dokoro import __version__, migrations
 from dokoro.models.tables import every_table
 from dokoro.server.memory import times
 from dokoro.server.memory.errors import Unavailable
-from dokoro.server.memory.store import sqlite
+from dokoro.server.memory.store import locks, sqlite
 from dokoro.server.memory.store.location import DATABASE
 
 BACKUPS = ".dokoro/backup"
@@ -19,6 +20,8 @@ EMPTY = "empty"
 TYPESCRIPT = "typescript"
 
 _LAST_TYPESCRIPT_VERSION = 12
+_CHILD_LOCK = ".dokoro/run/migration.lock"
+_CHILD_SECONDS = 20
 
 
 def revision(connection: sqlite3.Connection) -> str:
@@ -61,12 +64,17 @@ def upgrade(connection: Connection, store: Path, found: str) -> Path | None:
 
 
 def upgrade_in_child(store: Path) -> None:
-    """Have another process try the migration. The caller must not hold the write lock."""
+    """Have a child try the migration, or wait for another server's child. Call it without the write lock."""
     import subprocess
 
-    command = [sys.executable, "-P", "-m", f"{__package__}.migrator", str(store)]
-    with suppress(OSError):
-        subprocess.run(command, input=b"", capture_output=True, check=False)
+    if turn := locks.acquire(store / _CHILD_LOCK):
+        command = [sys.executable, "-P", "-m", f"{__package__}.migrator", str(store)]
+        with turn, suppress(OSError):
+            subprocess.run(command, input=b"", capture_output=True, check=False)
+    else:
+        deadline = time.monotonic() + _CHILD_SECONDS
+        while locks.is_held(store / _CHILD_LOCK) and time.monotonic() < deadline:
+            time.sleep(0.02)
 
 
 def add_stand_ins(connection: sqlite3.Connection) -> None:

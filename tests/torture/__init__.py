@@ -1,0 +1,1 @@
+"""Servers, hooks and the human on one store, killed at random. A checker then reads their replies."""

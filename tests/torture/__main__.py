@@ -1,0 +1,34 @@
+"""The long run: `python -m tests.torture [--seed N] [--rounds N] [--turns N]`."""
+
+import argparse
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.torture.run import torture
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=10, help="each with a new store and the next seed")
+    parser.add_argument("--turns", type=int, default=300, help="calls by each of the 16 agents in a round")
+    args = parser.parse_args()
+    for name in [name for name in os.environ if name.startswith(("DOKORO_", "CLAUDE", "OLLAMA_"))]:
+        del os.environ[name]
+    for seed in range(args.seed, args.seed + args.rounds):
+        home = Path(tempfile.mkdtemp(prefix="dokoro-torture-")).resolve()
+        os.environ.update(HOME=str(home), DOKORO_EMBEDDER="off")
+        (project := home / "shop").mkdir()
+        journal, faults = torture(project, seed=seed, turns=args.turns)
+        acknowledged, kills = sum(entry.acknowledged for entry in journal), len(journal.of("kill"))
+        print(f"seed {seed}: {acknowledged} acknowledged, {kills} kills, {len(faults)} faults", flush=True)
+        if faults:
+            sys.exit("\n".join([*faults[:20], f"The store is kept in {project}"]))
+        shutil.rmtree(home)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""The dashboard's gated writes, in a process that can be killed: look, pause, confirm."""
+
+import json
+import sys
+import time
+
+from dokoro.server.memory import archive, questions
+from dokoro.server.memory.actor import HUMAN
+from dokoro.server.memory.claims import listing, paths, releasing
+from dokoro.server.memory.errors import Refused
+from dokoro.server.memory.plans import editing, shelf
+from dokoro.server.memory.store.location import locate
+from dokoro.server.memory.store.store import Store
+
+
+def release(db, path):
+    if (seen := listing.by_keys(db, [paths.key(path)]).get(paths.key(path))) is None:
+        raise Refused("Nobody holds it.")
+    # Without the early refusal of the key, so that the guard in the SQL has to hold alone.
+    return lambda db: releasing.release_abandoned(db, seen)
+
+
+def advance(db, plan_id):
+    seen = shelf.get(db, plan_id)
+    return lambda db: editing.advance(db, seen)
+
+
+def put_away(db, plan_id):
+    seen = shelf.get(db, plan_id)
+    return lambda db: archive.archive_seen_plan(db, seen)
+
+
+def answer(db, question_id, text):
+    seen = next((one for one in questions.load(db) if one.id == question_id), None)
+    return lambda db: questions.answer(db, question_id, text, seen=seen)
+
+
+def work():
+    """Take `[action, arguments]` lines, and answer each with null or the refusal."""
+    store = Store(locate(), passive=True)
+    for action, arguments in map(json.loads, sys.stdin):
+        try:
+            with store.read() as db:
+                confirm = globals()[action](db, **arguments)
+            time.sleep(0.01)
+            with store.write(HUMAN) as db:
+                confirm(db)
+            print("null", flush=True)
+        except Refused as refusal:
+            print(json.dumps(str(refusal)), flush=True)

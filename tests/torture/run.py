@@ -1,0 +1,149 @@
+"""The run. The seed fixes each worker's choices; the machine decides how they interleave."""
+
+import json
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from functools import partial
+
+from dokoro.app.main import main
+from dokoro.server.memory.hooks import intake
+from dokoro.server.memory.store.location import locate
+from dokoro.server.memory.store.store import Store
+from tests.forking import Forked, ForkedServer
+from tests.support import Result
+from tests.torture import checker, human
+from tests.torture.journal import COVERS, FILES, Entry, Journal
+
+ITEMS = 12
+KILL_CHANCE = 0.04
+
+
+def torture(project, *, seed, turns, servers=16, prepare=None):
+    """The journal of a run, and the faults that the checker finds. `prepare` runs in each new server."""
+    journal = _Run(project, seed, turns, prepare).run(servers)
+    with closing(Store(locate(project=str(project)))) as store:
+        intake.catch_up(store, wait=20)  # what the last hooks left for the next writer
+    return journal, checker.faults(store.root, journal)
+
+
+class _Run:
+    def __init__(self, project, seed, turns, prepare):
+        self.journal = Journal()
+        self._project, self._seed, self._turns, self._prepare = project, seed, turns, prepare
+        self._plans, self._questions, self._handoffs = [], [], []
+        self._version = 0
+
+    def run(self, servers):
+        with closing(self._start_server()) as first:
+            first.workspace_claim(task="Endure")
+            self._note("plan_create", first.plan_create(title="First", items=["a"] * ITEMS))
+            self._note("question_add", first.question_add(question="First"))
+            self._note("handoff_write", first.handoff_write(summary="First"))
+        workers = [partial(self._agent, f"agent{number}") for number in range(servers)]
+        workers += [partial(self._hooks, "session0"), partial(self._hooks, "session1"), self._human]
+        with ThreadPoolExecutor(len(workers)) as pool:
+            for done in [pool.submit(worker) for worker in workers]:
+                done.result()
+        return self.journal
+
+    def _start_server(self):
+        return ForkedServer("--tools", "core,graph", cwd=self._project, prepare=self._prepare)
+
+    def _attempt(self, who, action, arguments, send, process, rng):
+        """One request, during which its process may be killed. Returns the reply, and whether it lives."""
+        killer = threading.Timer(rng.expovariate(1 / 0.02), process.kill)
+        if doomed := rng.random() < KILL_CHANCE:
+            self.journal.append(Entry(who, "kill", {}))
+            killer.start()
+        reply = None
+        with suppress(*[EOFError, BrokenPipeError, json.JSONDecodeError] * doomed):
+            reply = self.journal.record(who, action, arguments, send)
+        if doomed:
+            killer.join()
+            process.communicate(timeout=20)
+        return reply, not doomed
+
+    def _agent(self, who):
+        rng, server = random.Random(f"{self._seed} {who}"), self._start_server()
+        for turn in range(self._turns):
+            action, arguments = self._choose(rng, f"<{who}-{turn}>")
+            server.greet()
+            send = partial(server.call, action, agent_id=who, from_agent=who, **arguments)
+            reply, alive = self._attempt(who, action, arguments, send, server.process, rng)
+            if reply and not reply.failed:
+                self._note(action, reply)
+            server = server if alive else self._start_server()
+        server.close()
+
+    def _choose(self, rng, mark):
+        path, plan = rng.choice(list(COVERS)), _recent(rng, self._plans)
+        lease = {"ttl_seconds": rng.choice([1, 3, 30]), "force": rng.random() < 0.05}
+        entity = {"name": mark, "entityType": "concept", "observations": []}
+        weighted = [
+            (6, "file_claim", {"paths": [path], **lease}),
+            (3, "file_release", {"all": True}),
+            (3, "question_add", {"question": mark}),
+            (1, "question_answer", {"id": _recent(rng, self._questions), "answer": mark}),
+            (1, "plan_create", {"title": mark, "items": ["a"] * ITEMS}),
+            (3, "plan_check", {"planId": plan, "itemIndex": rng.randint(1, ITEMS)}),
+            (0.3, "plan_validate", {"planId": plan}),
+            (1, "handoff_write", {"summary": mark}),
+            (2, "handoff_claim", {"handoff_id": _recent(rng, self._handoffs)}),
+            (2, "block_write", {"block_key": "k", "content": mark, "expected_version": self._version}),
+            (1, "block_read", {"block_key": "k"}),
+            (1, "session_log", {"entry": mark}),
+            (1, "session_summary_add", {"session_id": mark, "ai_model": "none", "summary": mark}),
+            (1, "create_entities", {"entities": [entity]}),
+        ]
+        return rng.choices(weighted, [weight for weight, *_ in weighted])[0][1:]
+
+    def _note(self, action, reply):
+        """Remember what later calls can refer to."""
+        if action == "plan_create":
+            self._plans.append(reply.field("Plan ID"))
+        elif action == "question_add":
+            self._questions.append(reply.field("ID"))
+        elif action == "handoff_write":
+            self._handoffs.append(int(reply.text.split()[1][1:]))
+        elif action in ("block_write", "block_read") and "version" in reply.text:
+            self._version = int(reply.text.split("version ")[1].split()[0])
+
+    def _hooks(self, who):
+        rng = random.Random(f"{self._seed} {who}")
+        for turn in range(self._turns // 2):
+            name = rng.choice(["PreToolUse", "PreToolUse", "PostToolUse", "PostToolUse", "SessionEnd"])
+            event = {"hook_event_name": name, "session_id": who, "cwd": str(self._project)}
+            event["tool_name"] = "Edit" if name == "PreToolUse" else f"{who}_{turn}"
+            event["tool_use_id"] = f"{who}_{turn}"
+            event["tool_input"] = {"file_path": str(self._project / rng.choice(FILES))}
+            hook = Forked(main, ["hook", "claude-code"], cwd=self._project)
+            self._attempt(who, name, event, partial(_exchange, hook, event, last=True), hook, rng)
+            hook.communicate(timeout=20)
+
+    def _human(self):
+        rng, process = random.Random(f"{self._seed} human"), Forked(human.work, cwd=self._project)
+        for turn in range(self._turns):
+            plan = {"plan_id": _recent(rng, self._plans)}
+            action, arguments = rng.choice(
+                [("release", {"path": rng.choice(list(COVERS))})] * 6
+                + [("answer", {"question_id": _recent(rng, self._questions), "text": f"<human-{turn}>"})] * 2
+                + [("advance", plan), ("put_away", plan)]
+            )
+            send = partial(_exchange, process, [action, arguments])
+            if not self._attempt("human", action, arguments, send, process, rng)[1]:
+                process = Forked(human.work, cwd=self._project)
+        process.communicate(timeout=20)
+
+
+def _recent(rng, known):
+    return known[-1 - int(rng.random() * min(4, len(known)))]
+
+
+def _exchange(process, request, *, last=False):
+    """Send a line of JSON and read one. A text in reply is a refusal."""
+    process.stdin.write(json.dumps(request).encode() + b"\n")
+    process.stdin.close() if last else process.stdin.flush()
+    reply = json.loads(process.stdout.readline())
+    return Result(str(reply), reply, failed=isinstance(reply, str))
