@@ -1,15 +1,23 @@
-"""Real processes by the dozen. They fork from one that has done the imports, which are nine tenths of a start."""
+"""Real processes by the dozen. They fork from one that has done the imports, which are most of a start."""
 
 import multiprocessing
 import os
+import pkgutil
 import sys
 from contextlib import suppress
 
 from dokoro.app.main import main
+from dokoro.server.tools import core
+from dokoro.server.tools.jobs import JOBS
 from tests.support import DOKORO, ServerProcess
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["pytest", "dokoro.server.tools.stdio", "dokoro.server.tools.core.claims"])
+_PRELOADED = ["pytest", "yaml", "portalocker", "dokoro.server.tools.stdio", "dokoro.app.commands.hook"]
+_PRELOADED += (job.partition(":")[0] for job in JOBS)
+_PRELOADED += (one.name for one in pkgutil.iter_modules(core.__path__, f"{core.__name__}."))
+_CONTEXT.set_forkserver_preload(
+    [*_PRELOADED, "dokoro.server.tools.graph", "dokoro.server.memory.hooks.editing"]
+)
 
 
 class Forked:

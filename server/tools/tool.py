@@ -16,9 +16,11 @@ from dokoro.server.memory.errors import Invalid
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import check_json
+from dokoro.server.tools.mending import parsable
 from dokoro.server.tools.replies import Reply
 from dokoro.server.tools.schemas import schema_of
 
+_CONTAINERS = ("array", "object")
 _VALIDATION = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False, protected_namespaces=())
 
 
@@ -112,15 +114,11 @@ class Tool:
             name: value for name, value in arguments.items() if name in self.parameters and value is not None
         }
         for name, value in given.items():
-            if name not in self.unlimited:
-                check_json(value, name)
-            if isinstance(value, str) and self.input_schema["properties"][name]["type"] in (
-                "array",
-                "object",
-            ):
+            if isinstance(value, str) and self.input_schema["properties"][name]["type"] in _CONTAINERS:
                 with suppress(ValueError, RecursionError):
-                    given[name] = json.loads(value)
-                    check_json(given[name], name)
+                    given[name] = json.loads(parsable(value))
+            if name not in self.unlimited:
+                check_json(given[name], name)
         try:
             checked = self._model.model_validate(given)
         except ValidationError as error:

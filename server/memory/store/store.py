@@ -112,7 +112,7 @@ class Store:
         """One `BEGIN IMMEDIATE` transaction. It creates or migrates the store first if need be."""
         if self.read_only:
             raise Unavailable("The store was opened read-only.")
-        with sqlite.plain_errors(self.root), self._locked(wait) as connection:
+        with self._locked(wait) as connection, sqlite.plain_errors(self.root):
             now = self._now(connection)
             files = StagedFiles(self.root, self._parsed, connection, now)
             db = Writing(self.location, connection, files, actor, now)
@@ -160,10 +160,10 @@ class Store:
         while self._companions:
             self._companions.popitem()[1].close()
         with self._watching:
-            readers = [*self._idle, *filter(None, [self._watcher])]
-            self._idle, self._watcher = [], None
-        for reader in readers:
-            reader.connection.close()
+            if self._watcher:
+                self._idle.append(self._watcher)
+            self._watcher = None
+        self._close_idle()
         # The writer goes last: only it can fold the log back into the database.
         if self._writing.acquire(timeout=0.2):
             self._close_writer()
@@ -214,6 +214,9 @@ class Store:
             time.sleep(random.uniform(0.0005, min(0.002 + waited / 10, 0.02)))
         try:
             yield connection
+        except Unavailable:
+            self._writer_opened_on = ()  # opened on a read-only store, it would stay read-only
+            raise
         finally:
             self._unlock()
 
@@ -228,6 +231,7 @@ class Store:
                     self._migrate(connection, found)
                 return connection
         except BaseException:
+            self._writer_opened_on = ()
             self._unlock()
             raise
         self._unlock()
@@ -269,11 +273,17 @@ class Store:
             self._close_writer()
         if self._writer is None:
             self.location.require_creatable()
+            self._close_idle()  # a process's connections share one mapping of the log, and its mode
             legacy.adopt(self.root)
             make_folder(self.root, self._own_database.parent)
             self._writer = self._write_engine.connect()
             self._writer_opened_on = sqlite.file_version(self.database)
         return self._writer
+
+    def _close_idle(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().connection.close()
 
     def _close_writer(self) -> None:
         if self._writer:
