@@ -51,5 +51,5 @@ def _upgrade(store: Store, dry_run: bool) -> None:
             rollups.fold(db)
             inherited.adopt(db)
             damage.keep_good_copies(db)
-        if store.backup:
-            print(f"Backup: {store.backup}")
+        if store.writer.backup:
+            print(f"Backup: {store.writer.backup}")

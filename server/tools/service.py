@@ -75,7 +75,7 @@ class Service:
         if tool.open_world or not tool.writes:
             return await run(limiter=self._slow if tool.open_world else self._readers)
         async with self._turn:
-            if tool.quick and self.store.has_writer():
+            if tool.quick and self.store.writer.is_open:
                 with suppress(Busy):
                     return self.run(tool, replace(call, wait=0), arguments)
             return await run()

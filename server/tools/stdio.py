@@ -29,7 +29,7 @@ def serve(service: Service, locate: Callable[[str], Location] | None) -> None:
 
 
 async def _serve(service: Service, locate: Callable[[str], Location] | None) -> None:
-    wire = Wire(preparing=lambda: service.store.migrating, give_up=lambda: service.store.closing.set())
+    wire = Wire(preparing=lambda: service.store.writer.migrating, give_up=lambda: service.store.closing.set())
     caller, loop = Caller(service.server_id), asyncio.get_running_loop()
     finding_root, found_root = asyncio.Lock(), False
 

@@ -12,7 +12,8 @@ import pytest
 from dokoro import migrations
 from dokoro.server.memory import presence
 from dokoro.server.memory.actor import HUMAN
-from dokoro.server.memory.store import sqlite
+from dokoro.server.memory.store import schema, sqlite, writer
+from dokoro.server.memory.store import store as store_module
 from tests.support import fingerprint
 
 WRITES = {
@@ -40,13 +41,11 @@ def nothing_is_lost(caller, store):
 
 
 def test_a_disk_that_is_full_for_the_database(heron, store):
-    with store.write(HUMAN) as db:
-        raw = sqlite.driver(db.connection)
     with nothing_is_lost(heron, store):
-        raw.execute("PRAGMA max_page_count = 1")  # as small as it can be
         for name, arguments in WRITES.items():
+            with store.write(HUMAN) as db:
+                sqlite.driver(db.connection).execute("PRAGMA max_page_count = 1")  # it cannot grow
             assert "is full, and nothing was written" in heron.refused(name, **arguments)
-        raw.execute("PRAGMA max_page_count = 1000000")
 
 
 def test_a_disk_that_is_full_for_a_file(heron, store, monkeypatch):
@@ -131,10 +130,8 @@ def test_a_clock_that_steps_back(heron, agent, store, clock):
 
 def be_the_previous_release():
     """Make this process know one migration less."""
-    from dokoro.server.memory.store import schema, store
-
     migrations.REVISIONS.pop()
-    migrations.HEAD = store.HEAD = migrations.REVISIONS[-1]
+    migrations.HEAD = store_module.HEAD = writer.HEAD = migrations.REVISIONS[-1]
     schema.upgrade_in_child = lambda _store: None  # a child would be of this release
 
 

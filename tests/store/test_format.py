@@ -68,9 +68,9 @@ def test_the_first_write_backs_up_and_keeps_every_row(sample):
         return {table: set(query(path, f"SELECT {names[table]} FROM {table}")) for table in wanted}
 
     before = rows(database)
-    backup = migrated(locate()).backup
+    backup = migrated(locate()).writer.backup
     assert rows(backup) == rows(database) == before
-    assert migrated(locate()).backup is None
+    assert migrated(locate()).writer.backup is None
 
 
 def test_reading_a_typescript_store_changes_none_of_its_bytes(sample):

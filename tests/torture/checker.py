@@ -109,7 +109,7 @@ def _won_twice(db, journal):
 
 
 def _held_twice(journal):
-    """While a claim surely stood, nobody else was granted one of its files, and its holder could release it."""
+    """While a claim surely stood, nobody else got one of its files, and its holder could release it."""
     claims = journal.of("file_claim")
     granted = [one for one in claims if one.acknowledged and one.reply.data["claimed"]]
     enders = [one for one in journal if one.action in ("file_claim", "file_release", "release")]

@@ -116,7 +116,7 @@ def test_the_copy_from_an_upgrade_restores_the_database_alone(agent, store, samp
     heron = agent("heron")
     heron.block_write(block_key="later", content="x")
     heron.question_add(question="Kept?")
-    assert "Restored the database into" in run("restore", store.backup).stdout
+    assert "Restored the database into" in run("restore", store.writer.backup).stdout
     assert "later" not in heron.block_list().text
     assert "Kept?" in heron.question_list().text
 

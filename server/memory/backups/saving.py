@@ -16,7 +16,8 @@ from dokoro.server.memory.errors import Damaged, Invalid
 from dokoro.server.memory.store import sqlite
 from dokoro.server.memory.store.location import DATABASE
 from dokoro.server.memory.store.schema import BACKUPS
-from dokoro.server.memory.store.store import LOCK_TIMEOUT, Store
+from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.store.writer import LOCK_TIMEOUT
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,8 +1,6 @@
 """The store: `with store.read() as db` and `with store.write(actor) as db`."""
 
 import os
-import random
-import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -17,14 +15,12 @@ from dokoro.migrations import HEAD
 from dokoro.server.memory.actor import HUMAN, Actor
 from dokoro.server.memory.errors import Busy, Unavailable
 from dokoro.server.memory.hooks import spool
-from dokoro.server.memory.settings import Setting
 from dokoro.server.memory.store import legacy, schema, sqlite
 from dokoro.server.memory.store.files import Files, ParseCache
-from dokoro.server.memory.store.location import DATABASE, Location, make_folder
+from dokoro.server.memory.store.location import DATABASE, Location
 from dokoro.server.memory.store.staging import StagedFiles
 from dokoro.server.memory.store.transactions import Reading, Writing
-
-LOCK_TIMEOUT = Setting("lock_timeout", 20.0, "Seconds that a write waits for another writer.")
+from dokoro.server.memory.store.writer import Writer
 
 T = TypeVar("T")
 
@@ -41,8 +37,7 @@ class Store:
     """One process's handle on a store, safe to share between threads. Making it touches nothing.
 
     A `passive` handle leaves no trace by reading, and a `read_only` one also refuses to write.
-    A `resident` one has a child process migrate, because Alembic would stay in memory: 10 MB.
-    `clock` replaces the database's, for pictures and tests.
+    A `resident` one belongs to a long-lived server. `clock` replaces the database's, for pictures and tests.
     """
 
     def __init__(
@@ -58,12 +53,8 @@ class Store:
         self.root = location.store
         self._own_database = location.store / DATABASE
         self.read_only = read_only
-        #: Where the database was copied before this handle migrated it.
-        self.backup: Path | None = None
-        self.migrating = False
         #: Set to make writers stop waiting for the lock.
         self.closing = threading.Event()
-        self._migrates_apart = resident
         self.passive = passive or read_only
         self._clock = clock
         self._parsed: ParseCache = {}
@@ -73,16 +64,14 @@ class Store:
         self._idle: list[_Reader] = []
         self._watcher: _Reader | None = None
         self._watching = threading.Lock()
-        self._write_engine = sqlite.engine(lambda: sqlite.open_writer(self._own_database))
-        self._writer: Connection | None = None
-        self._writer_opened_on: sqlite.FileVersion = ()
-        self._writing = threading.Lock()
+        # A process's connections share one mapping of the log, so a read-only one would bind the writer.
+        self.writer = Writer(location, resident=resident, before_opening=self._close_idle)
         self._companions: dict[object, Any] = {}
 
     @property
     def database(self) -> Path:
         """The store's own, or one in the legacy place that the first write will adopt."""
-        return self._own_database if self._writer else legacy.to_adopt(self.root) or self._own_database
+        return self._own_database if self.writer.is_open else legacy.to_adopt(self.root) or self._own_database
 
     @contextmanager
     def read(self, actor: Actor = HUMAN) -> Iterator[Reading]:
@@ -112,7 +101,7 @@ class Store:
         """One `BEGIN IMMEDIATE` transaction. It creates or migrates the store first if need be."""
         if self.read_only:
             raise Unavailable("The store was opened read-only.")
-        with self._locked(wait) as connection, sqlite.plain_errors(self.root):
+        with self.writer.locked(wait, self.closing) as connection:
             now = self._now(connection)
             files = StagedFiles(self.root, self._parsed, connection, now)
             db = Writing(self.location, connection, files, actor, now)
@@ -125,10 +114,6 @@ class Store:
             with files.applied():
                 connection.commit()
             spool.remove(self.root, spooled)
-
-    def has_writer(self) -> bool:
-        """Whether a write has come before, so that the next need not create or migrate anything."""
-        return self._writer is not None
 
     def revision(self) -> str:
         with self.read() as db:
@@ -165,9 +150,7 @@ class Store:
             self._watcher = None
         self._close_idle()
         # The writer goes last: only it can fold the log back into the database.
-        if self._writing.acquire(timeout=0.2):
-            self._close_writer()
-            self._writing.release()
+        self.writer.close()
 
     def _now(self, connection: Connection) -> float:
         return self._clock() if self._clock else sqlite.clock(sqlite.driver(connection))
@@ -201,91 +184,7 @@ class Store:
                 connection.close()
             raise
 
-    @contextmanager
-    def _locked(self, wait: float | None) -> Iterator[Connection]:
-        started = time.monotonic()
-        while (connection := self._try_to_lock()) is None:
-            waited = time.monotonic() - started
-            if waited >= (LOCK_TIMEOUT.get(self.root) if wait is None else wait) or self.closing.is_set():
-                raise Busy(
-                    f"The store at {self.root} is locked by another writer (waited {waited:.0f} s), and"
-                    " nothing was written. Try again, and look for a stuck process if it lasts."
-                )
-            time.sleep(random.uniform(0.0005, min(0.002 + waited / 10, 0.02)))
-        try:
-            yield connection
-        except Unavailable:
-            self._writer_opened_on = ()  # opened on a read-only store, it would stay read-only
-            raise
-        finally:
-            self._unlock()
-
-    def _try_to_lock(self) -> Connection | None:
-        """The writer inside its transaction, on a current schema. None if someone else is writing."""
-        if not self._writing.acquire(blocking=False):
-            return None
-        try:
-            with suppress(Busy), sqlite.plain_errors(self.root):
-                connection = self._open_writer()
-                while (found := self._begin(connection)) != HEAD:
-                    self._migrate(connection, found)
-                return connection
-        except BaseException:
-            self._writer_opened_on = ()
-            self._unlock()
-            raise
-        self._unlock()
-        return None
-
-    def _migrate(self, connection: Connection, found: str) -> None:
-        self.migrating = True
-        try:
-            if self._migrates_apart:
-                # Only once: if the child fails, migrating here names the cause.
-                self._migrates_apart = False
-                connection.rollback()
-                schema.upgrade_in_child(self.root)
-            else:
-                self.backup = schema.upgrade(connection, self.root, found)
-                connection.commit()
-        finally:
-            self.migrating = False
-
-    def _begin(self, connection: Connection) -> str:
-        raw = sqlite.driver(connection)
-        raw.execute("BEGIN IMMEDIATE")
-        connection.begin()
-        return schema.revision(raw)
-
-    def _unlock(self) -> None:
-        try:
-            if self._writer:
-                self._writer.rollback()
-                # A failed commit ends SQLAlchemy's transaction, but not always SQLite's.
-                with suppress(sqlite3.Error):
-                    sqlite.driver(self._writer).rollback()
-        finally:
-            self._writing.release()
-
-    def _open_writer(self) -> Connection:
-        # Writing on to a database that was deleted or replaced would acknowledge what nobody can read.
-        if self._writer and self._writer_opened_on != sqlite.file_version(self.database):
-            self._close_writer()
-        if self._writer is None:
-            self.location.require_creatable()
-            self._close_idle()  # a process's connections share one mapping of the log, and its mode
-            legacy.adopt(self.root)
-            make_folder(self.root, self._own_database.parent)
-            self._writer = self._write_engine.connect()
-            self._writer_opened_on = sqlite.file_version(self.database)
-        return self._writer
-
     def _close_idle(self) -> None:
         with suppress(IndexError):
             while True:
                 self._idle.pop().connection.close()
-
-    def _close_writer(self) -> None:
-        if self._writer:
-            self._writer.close()
-            self._writer = None

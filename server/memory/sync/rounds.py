@@ -10,7 +10,8 @@ from dokoro.server.memory.actor import SYSTEM
 from dokoro.server.memory.errors import Busy, Invalid, Refused
 from dokoro.server.memory.store import locks
 from dokoro.server.memory.store.sqlite import plain_errors
-from dokoro.server.memory.store.store import LOCK_TIMEOUT, Store
+from dokoro.server.memory.store.store import Store
+from dokoro.server.memory.store.writer import LOCK_TIMEOUT
 from dokoro.server.memory.sync import areas, cursors, identity, publishing
 from dokoro.server.memory.sync.areas import SUFFIX, Area, Contended, Unreachable
 from dokoro.server.memory.sync.cursors import Cursor

@@ -1,0 +1,132 @@
+"""A process's one writing connection: getting the write lock, on a database of the current format."""
+
+import random
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from dokoro.migrations import HEAD
+from dokoro.server.memory.errors import Busy, Unavailable
+from dokoro.server.memory.settings import Setting
+from dokoro.server.memory.store import legacy, schema, sqlite
+from dokoro.server.memory.store.location import DATABASE, Location, make_folder
+
+LOCK_TIMEOUT = Setting("lock_timeout", 20.0, "Seconds that a write waits for another writer.")
+
+
+class Writer:
+    """A `resident` one has a child process migrate, because Alembic would stay in memory: 10 MB."""
+
+    def __init__(self, location: Location, *, resident: bool, before_opening: Callable[[], None]) -> None:
+        #: Where the database was copied before this writer migrated it.
+        self.backup: Path | None = None
+        self.migrating = False
+        self._location, self._root, self._database = location, location.store, location.store / DATABASE
+        self._migrates_apart = resident
+        self._before_opening = before_opening
+        self._engine = sqlite.engine(lambda: sqlite.open_writer(self._database))
+        self._connection: Connection | None = None
+        #: None if the connection is not to be trusted again.
+        self._opened_on: sqlite.FileVersion | None = None
+        self._turn = threading.Lock()
+
+    @property
+    def is_open(self) -> bool:
+        """Whether a write has come before, so that the next need not create or migrate anything."""
+        return self._connection is not None
+
+    @contextmanager
+    def locked(self, wait: float | None, give_up: threading.Event) -> Iterator[Connection]:
+        """The connection inside `BEGIN IMMEDIATE`. What is not committed by the end is rolled back."""
+        started = time.monotonic()
+        while (connection := self._try_to_lock()) is None:
+            waited = time.monotonic() - started
+            if waited >= (LOCK_TIMEOUT.get(self._root) if wait is None else wait) or give_up.is_set():
+                raise Busy(
+                    f"The store at {self._root} is locked by another writer (waited {waited:.0f} s), and"
+                    " nothing was written. Try again, and look for a stuck process if it lasts."
+                )
+            time.sleep(random.uniform(0.0005, min(0.002 + waited / 10, 0.02)))
+        try:
+            with sqlite.plain_errors(self._root):
+                yield connection
+        except Unavailable:
+            self._opened_on = None  # opened on a read-only store, it would stay read-only
+            raise
+        finally:
+            self._unlock()
+
+    def close(self) -> None:
+        if self._turn.acquire(timeout=0.2):
+            self._disconnect()
+            self._turn.release()
+
+    def _try_to_lock(self) -> Connection | None:
+        """None if someone else is writing."""
+        if not self._turn.acquire(blocking=False):
+            return None
+        try:
+            with suppress(Busy), sqlite.plain_errors(self._root):
+                connection = self._connected()
+                while (found := self._begin(connection)) != HEAD:
+                    self._migrate(connection, found)
+                return connection
+        except BaseException:
+            self._opened_on = None
+            self._unlock()
+            raise
+        self._unlock()
+        return None
+
+    def _begin(self, connection: Connection) -> str:
+        raw = sqlite.driver(connection)
+        raw.execute("BEGIN IMMEDIATE")
+        connection.begin()
+        return schema.revision(raw)
+
+    def _migrate(self, connection: Connection, found: str) -> None:
+        self.migrating = True
+        try:
+            if self._migrates_apart:
+                # Only once: if the child fails, migrating here names the cause.
+                self._migrates_apart = False
+                connection.rollback()
+                schema.upgrade_in_child(self._root)
+            else:
+                self.backup = schema.upgrade(connection, self._root, found)
+                connection.commit()
+        finally:
+            self.migrating = False
+
+    def _unlock(self) -> None:
+        try:
+            if self._connection:
+                self._connection.rollback()
+                # A failed commit ends SQLAlchemy's transaction, but not always SQLite's.
+                with suppress(sqlite3.Error):
+                    sqlite.driver(self._connection).rollback()
+        finally:
+            self._turn.release()
+
+    def _connected(self) -> Connection:
+        # Writing on to a database that was deleted or replaced would acknowledge what nobody can read.
+        if self._connection and self._opened_on != sqlite.file_version(self._database):
+            self._disconnect()
+        if self._connection is None:
+            self._location.require_creatable()
+            self._before_opening()
+            legacy.adopt(self._root)
+            make_folder(self._root, self._database.parent)
+            self._connection = self._engine.connect()
+            self._opened_on = sqlite.file_version(self._database)
+        return self._connection
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
