@@ -1,16 +1,18 @@
+import errno
 import io
 import json
 import sqlite3
 import tarfile
 import threading
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
 from dokoro.server.memory import questions
 from dokoro.server.memory.actor import HUMAN
 from dokoro.server.memory.backups import contents, restoring, saving
-from dokoro.server.memory.store import access
+from dokoro.server.memory.store import access, disk
 from dokoro.server.memory.store.location import DATABASE
 from tests.support import eventually, fingerprint, query, run
 
@@ -187,3 +189,19 @@ def test_both_give_up_on_a_lock_that_is_never_freed(store, sample, monkeypatch):
         assert "locked" in run("backup").stderr
         assert "locked" in run("restore", backup).stderr
     assert (sample / "new.md").exists()
+
+
+def test_a_full_disk_during_a_restore_changes_nothing(store, sample, monkeypatch):
+    backup = saving.save(store).path
+    for name in ("current.md", "decisions/queue-choice.md", "new.md"):
+        (sample / name).write_text("Later")
+    query(store, "DELETE FROM handoffs")
+    before, prepare = files_of(sample), disk.prepare
+
+    def fill(path, data):
+        monkeypatch.setattr(disk, "prepare", Mock(side_effect=OSError(errno.ENOSPC, "No space")))
+        return prepare(path, data)
+
+    monkeypatch.setattr(disk, "prepare", fill)
+    assert "is full" in run("restore", backup).stderr
+    assert (files_of(sample), query(store, "SELECT * FROM handoffs")) == (before, [])

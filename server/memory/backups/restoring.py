@@ -44,19 +44,16 @@ def restore(store: Store, backup: Path) -> Restored:
         wanted = folder / "wanted" / contents.TOP
         files = _unpack(backup, wanted)
         legacy.adopt(store.root)
-        present = saving.Snapshot(store.root, folder / contents.TOP)
-        present.copy_files()
         damaged = _set_aside_if_damaged(store.root / DATABASE, Path(f"{before}.damaged"))
-
-        def under_lock() -> None:
-            if existed:
-                present.copy_files()
-                sqlite.copy(store.root / DATABASE, present.folder / DATABASE)
-                present.pack(before)
-            if files is not None:
-                _replace_files(store.root, wanted)
-
-        _replace_database(store, wanted / DATABASE, under_lock)
+        # Packing is slow, so it waits until the lock is free. If we are killed first, this folder remains.
+        present = saving.Snapshot(store.root, Path(f"{before}.unpacked") if existed else folder / "nothing")
+        try:
+            present.copy_files()
+            _replace(store, wanted, present, with_files=files is not None)
+        finally:
+            if existed and (present.folder / DATABASE).exists():
+                present.pack(before, folder)
+            shutil.rmtree(present.folder, ignore_errors=True)
     with store.write(HUMAN) as db:
         db.record("store.restored", backup.name, f"restored the backup {backup.name}")
     return Restored(files, before if existed else None, damaged)
@@ -114,6 +111,24 @@ def _set_aside_if_damaged(database: Path, target: Path) -> Path | None:
     return target
 
 
+def _replace(store: Store, wanted: Path, present: saving.Snapshot, *, with_files: bool) -> None:
+    files = contents.files(wanted)
+    alike = {
+        path: version
+        for path, version in present.files.items()
+        if path in files and filecmp.cmp(present.folder / path, wanted / path, shallow=False)
+    }
+
+    def under_lock() -> None:
+        present.copy_files()
+        sqlite.copy(store.root / DATABASE, present.folder / DATABASE)
+        if with_files:
+            changed = files.keys() - dict(alike.items() & present.files.items()).keys()
+            _replace_files(store.root, wanted, changed, present.files.keys() - files.keys())
+
+    _replace_database(store, wanted / DATABASE, under_lock)
+
+
 def _replace_database(store: Store, source: Path, under_lock: Callable[[], None]) -> None:
     """Copy into the live file as one transaction, which every connection then sees like any other.
 
@@ -133,11 +148,7 @@ def _replace_database(store: Store, source: Path, under_lock: Callable[[], None]
         original.backup(live, pages=1, progress=progress)
 
 
-def _replace_files(store: Path, wanted: Path) -> None:
-    present, files = contents.files(store), contents.files(wanted)
-    changed = [
-        path for path in files if path not in present or not filecmp.cmp(store / path, wanted / path, False)
-    ]
+def _replace_files(store: Path, wanted: Path, changed: set[str], surplus: set[str]) -> None:
     targets = {path: (store / path).resolve() for path in changed}
     prepared: dict[str, Path] = {}
     try:
@@ -145,7 +156,7 @@ def _replace_files(store: Path, wanted: Path) -> None:
         for path, target in targets.items():
             prepared[path] = disk.prepare(target, (wanted / path).read_bytes())
             shutil.copystat(wanted / path, prepared[path])
-        for path in present.keys() - files.keys():
+        for path in surplus:
             (store / path).unlink(missing_ok=True)
         for path, temporary in prepared.items():
             temporary.replace(targets[path])

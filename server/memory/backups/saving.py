@@ -5,7 +5,7 @@ import shutil
 import tarfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,7 +27,7 @@ class Backup:
 
 
 class Snapshot:
-    """A copy of a store in a scratch folder, which can be brought up to date cheaply."""
+    """A copy of a store in a folder, which can be brought up to date cheaply."""
 
     def __init__(self, store: Path, folder: Path) -> None:
         self._store = store
@@ -41,13 +41,15 @@ class Snapshot:
         for path in [path for path, version in current.items() if self.files.get(path) != version]:
             (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / path).unlink(missing_ok=True)
-            with suppress(FileNotFoundError):
+            try:
                 shutil.copy2(self._store / path, self.folder / path)
+            except FileNotFoundError:
+                del current[path]
         self.files = current
 
-    def pack(self, target: Path) -> Backup:
+    def pack(self, target: Path, scratch_folder: Path) -> Backup:
         """Write the archive, so that it is there whole or not at all."""
-        partial = self.folder.with_name("partial")
+        partial = scratch_folder / "partial"
         with partial.open("wb") as file:
             with tarfile.open(fileobj=file, mode="w:gz", compresslevel=3) as archive:
                 archive.add(self.folder, contents.TOP)
@@ -82,7 +84,7 @@ def save(store: Store, target: Path | None = None) -> Backup:
         if store.database.exists():
             _copy_with_database(store, snapshot)
         (snapshot.folder / ".dokoro").mkdir(parents=True, exist_ok=True)
-        return snapshot.pack(target)
+        return snapshot.pack(target, folder)
 
 
 def _copy_with_database(store: Store, snapshot: Snapshot) -> None:
