@@ -14,7 +14,8 @@ _CODE_SPAN = re.compile(r"`[^`\n]*`")
 
 #: Not a heading, an issue's number, a colour, an anchor in a link or a C directive.
 HASHTAG = re.compile(
-    r"(?<![^\s,;])#(?!(?:[0-9a-fA-F]{6}|(?=[a-fA-F]*\d)[0-9a-fA-F]{3,8}|fff|include|define|ifn?def|endif|pragma)\b)"
+    r"(?<![^\s,;])#(?!(?:[0-9a-fA-F]{6}|(?=[a-fA-F]*\d)[0-9a-fA-F]{3,8}|fff)\b)"
+    r"(?!(?:include|define|if|ifn?def|else|endif|pragma)\b)"
     r"([^\W\d_][\w-]{0,60}\w)(?![\w-])"
 )
 

@@ -77,5 +77,6 @@ def test_its_summaries_are_read_once_and_as_of_their_day(agent, store, sample):
         "UPDATE conversation_summaries SET summary = 'MailJob needs Kafka' WHERE session_id = 's-queue'",
     )
     assert "Summaries read for entities: 4" in run("migrate").stdout
-    assert "Kafka (weight: 0.7) (valid from 2026-10-06T09:40:00Z" in agent("heron").entity_graph(entityId=8).text
+    kafka = agent("heron").entity_graph(entityId=8).text
+    assert "Kafka (weight: 0.7) (valid from 2026-10-06T09:40:00Z" in kafka
     assert "Summaries" not in run("migrate").stdout

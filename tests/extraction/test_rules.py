@@ -43,6 +43,7 @@ def test_names_are_recognised(text, expected):
     "text",
     [
         "Open it in read/write mode and/or over TCP/IP, 24/7, on 11/18/2026.",
+        "See https://docs.python.org/3/ and https://www.example.com on @VisibleForTesting and @Test.",
         "Look in src/orders or in feature/login.",
         "Mail a@example.com about the @property and @pytest.fixture decorators of @types/node.",
         "# Heading\nIssue #12 made it #ff8800.\n#include <stdio.h>",

@@ -34,7 +34,7 @@ _NO_OWNERS = _words(
 )
 _DECORATORS = _words(
     "cache classmethod dataclass deprecated import media override param property return returns"
-    " staticmethod throws"
+    " staticmethod test throws"
 )
 _FORGES = _words("github.com gitlab.com codeberg.org bitbucket.org")
 
@@ -43,11 +43,12 @@ _CANDIDATE = re.compile(
     r"\bhttps?://(?:[^\s/@]{1,200}+@)?(?:www\.)?(?P<host>[\w.-]++)(?P<route>[^\s<>()\[\]`\"']*+)"
     r"|\b(?:from|import|require)[ (]*+[\"'](?P<imported>\.\.?/[\w./-]++)[\"']"
     r"|(?<![\w./@~:\\-])(?P<path>[\w.~-]*+(?:/[\w.@+-]++)++)"
-    r"|(?<![^\s(,;*])(?P<handle>@[^\W\d][\w-]*+)(?![(/]|\.\w)"
+    r"|(?<![^\s(,;*])(?P<handle>@[A-Za-z][a-z\d-]*+)(?![\w(/]|\.\w)"
     rf"|(?P<tag>{HASHTAG.pattern})"
     rf"|(?<![\w@-])(?<!\w\.)(?P<word>[A-Z]\w*+|(?:{'|'.join(sorted(_SERVICES))})\b)(?![@-]\w)"
 )
 _COMPONENT = re.compile(r"(?:[A-Z]++[a-z0-9]++){2,}+[A-Z]*|[A-Z][a-z]{2,}[A-Z]{2,}|[A-Z]{3,}[a-z]{3,}")
+_SERVICE_HOST = re.compile(r"(?:.*[.-])?(?:api|auth|cdn|db|gateway|hooks|internal|staging)(?:[.-].*)?")
 _FILE = re.compile(r"/[^/]*[^/.]\.[a-z][a-z0-9]{0,7}$")
 _BEFORE_PROJECT = re.compile(
     r"\b(?:in|repo|repository|project|fork of|depends on|uses|requires):? [`*]*$", re.I
@@ -104,9 +105,13 @@ def _word(word: str, match: re.Match[str]) -> Name | None:
 
 
 def _address(host: str, route: str) -> Name | None:
-    if host in _FORGES and (repository := re.match(r"/([\w.-]+/[\w.-]*\w)", route)):
+    if host in _FORGES and (repository := re.match(r"/(?!advisories/|orgs/)([\w.-]+/[\w.-]*\w)", route)):
         return Name("project", repository[1].removesuffix(".git"))
-    return Name("service", host) if re.search(r"\.[a-z]+$", host) else None
+    # Most addresses are pages that somebody cites.
+    is_service = _SERVICE_HOST.fullmatch(host) or (
+        "." in host and re.match(r"(?::\d+)?/(?:api|v\d+)\b", route)
+    )
+    return Name("service", host) if is_service and host[-1:].isalpha() else None
 
 
 def _path(path: str, before: str) -> Name | None:
