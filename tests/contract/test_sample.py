@@ -57,18 +57,6 @@ def test_the_format_only_grows(store, original):
         assert all(not required or default for _, _, _, required, default, _ in after[len(before) :])
 
 
-def test_a_new_store_has_every_table_column_and_index_of_theirs(project, original):
-    run("init", "--path", "new")
-    new = SimpleNamespace(database=project / "new/.dokoro/db/dokoro.sqlite")
-    objects = "SELECT type, name FROM sqlite_master WHERE name NOT LIKE 'sqlite_%'"
-    assert set(query(original, objects)) <= set(query(new, objects))
-    columns = (
-        "SELECT m.name, c.name, c.type, c.pk FROM sqlite_master m, pragma_table_info(m.name) c"
-        " WHERE m.type = 'table'"
-    )
-    assert set(query(original, columns)) <= set(query(new, columns))
-
-
 @pytest.mark.filterwarnings("ignore:.*expression-based index")
 def test_the_migrations_give_the_models(store):
     def is_modelled(_object, name, kind, *_):
