@@ -82,8 +82,8 @@ def summary(sql, clock):
 
     def add(text, days_ago=0, session=None):
         row = (session, text, times.iso(clock.now - days_ago * times.DAY))
-        columns = "session_id, summary, started_at, ai_model"
-        return f"summary:{sql(f'INSERT INTO conversation_summaries ({columns}) VALUES (?, ?, ?, 1)', row).lastrowid}"
+        insert = "INSERT INTO conversation_summaries (session_id, summary, started_at, ai_model)"
+        return f"summary:{sql(f'{insert} VALUES (?, ?, ?, 1)', row).lastrowid}"
 
     return add
 

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from dokoro.server.memory.recall import changes, index, search
+from dokoro.server.memory.recall import index, search, walk
 from dokoro.server.memory.store.store import Store
 from tests.support import cli, fingerprint
 
@@ -83,13 +83,15 @@ def test_files_that_are_edited_moved_and_deleted_by_hand_are_followed(write, fou
 
 
 def test_a_big_store_sees_new_files_at_once_and_never_reads_out_a_stale_one(write, found, heron, monkeypatch):
-    monkeypatch.setattr(changes, "_SMALL_STORE", 0)
-    monkeypatch.setattr(changes, "_SMALL_FOLDER", 0)
-    monkeypatch.setattr(changes, "_UNSETTLED_NS", 0)
+    monkeypatch.setattr(walk, "_SMALL_STORE", 0)
+    monkeypatch.setattr(walk, "_SMALL_FOLDER", 0)
+    monkeypatch.setattr(walk, "_UNSETTLED_NS", 0)
     file = write("dokoro/daily/a.md", "An otter.")
     assert found("otter") == ["file:daily/a.md"]
     file.write_text("A long beaver.")
     assert heron.read(id="file:daily/a.md").text.endswith("A long beaver.")
+    file.write_text("Stoat.")
+    assert found("beaver") == []
 
 
 def test_a_damaged_file_is_named_and_hides_nothing_else(write, heron, summary):

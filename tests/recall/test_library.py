@@ -74,10 +74,24 @@ def test_an_outdated_version_is_refused(heron, store, write):
     assert heron.read(id=memory.id).text.endswith("thirty days.")
 
 
-def test_only_what_is_indexed_can_be_read(heron, write):
-    write("private.md", "Not in the library.")
-    for memory in ("library:private.md", "library:notes/../private.md", "file:../private.md", ""):
+def test_only_what_is_indexed_can_be_read(heron, write, library):
+    (library / "link.md").symlink_to(write("private.md", "Not in the library."))
+    for memory in (
+        "library:notes/link.md",
+        "library:private.md",
+        "library:notes/../private.md",
+        "file:../private.md",
+        "",
+    ):
         assert "There is no memory" in heron.refused("read", id=memory)
+
+
+@pytest.mark.parametrize("folders", [".", "notes,.,dokoro,dokoro/agents/heron,dokoro/research"])
+def test_overlapping_folders_index_nothing_twice_and_no_note(heron, write, found, monkeypatch, folders):
+    monkeypatch.setenv("DOKORO_LIBRARY", folders)
+    heron.remember(note="Snapshots are slow.")
+    write("dokoro/research/a.md", "Snapshots.")
+    assert len(found("snapshots")) == 3
 
 
 def test_the_library_is_never_written(heron, library):

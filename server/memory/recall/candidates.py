@@ -50,9 +50,13 @@ class Candidate:
 
 
 def gather(view: View, query: Query, sense: "Sense | None", scope: Scope, limit: int) -> list[Candidate]:
+    wanted = max(_BY_WORDS, limit + 10)
+    plentiful = len(query.weights) > 1 and query.expected > 10 * wanted
     entries = view.having("id", [query.text], scope)
     for catalog in view.catalogs:
-        entries += catalog.matching(query.weights, scope, max(_BY_WORDS, limit + 10))
+        # Where many have all the words, those that have only some need not be ranked.
+        complete = catalog.matching(query.weights, scope, wanted, every=True) if plentiful else []
+        entries += complete if len(complete) == wanted else catalog.matching(query.weights, scope, wanted)
         for citation in query.citations[:3]:
             entries += catalog.quoting(citation, scope, limit)
     for period in (one for one in query.periods[:3] if one.year_known):

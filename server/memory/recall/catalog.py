@@ -32,13 +32,14 @@ CREATE INDEX first_seen_version ON first_seen (version);
 CREATE TABLE vectors (
     n INTEGER PRIMARY KEY AUTOINCREMENT, digest TEXT, model TEXT, width INTEGER, matrix BLOB
 );
-CREATE UNIQUE INDEX vectors_digest ON vectors (model, digest);
+CREATE UNIQUE INDEX vectors_digest ON vectors (digest, model);
 CREATE VIRTUAL TABLE words USING fts5(terms, content='', tokenize="ascii tokenchars '+#_'");
 CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row)
 """
 _ENTRIES = "SELECT record, terms, digest FROM memories JOIN bodies USING (n)"
 LISTED = "(SELECT value FROM json_each(?))"
 _WITHOUT_SUFFIX = f"iif(agent GLOB '*-{'[0-9a-f]' * 4}', substr(agent, 1, length(agent) - 5), agent)"
+_KEPT_BY = (("vectors", "digest"), ("first_seen", "id"))
 _FIELDS = [field.name for field in fields(Memory)]
 
 
@@ -56,6 +57,7 @@ class Catalog:
         self.on_disk = on_disk
         #: Origins of which a newer state is known elsewhere.
         self.hidden: list[str] = []
+        self._removed: list[tuple[str, str]] = []
 
     @property
     def is_laid_out(self) -> bool:
@@ -68,6 +70,11 @@ class Catalog:
             for statement in [] if self.is_laid_out else _SCHEMA.split(";"):
                 self.connection.execute(statement)
             yield
+            # This comes last, so that a moved file keeps its vectors and its age.
+            while self._removed:
+                for (table, key), value in zip(_KEPT_BY, self._removed.pop(), strict=True):
+                    unused = f"NOT EXISTS (SELECT 1 FROM memories WHERE {key} = ?)"
+                    self.run(f"DELETE FROM {table} WHERE {key} = ? AND {unused}", value, value)
 
     def stamps(self, group: str, origins: list[str] | None) -> dict[str, str | None]:
         if origins is not None:
@@ -84,24 +91,20 @@ class Catalog:
 
     def put(
         self, origin: str, stamp: str | None, memories: Iterable[Memory], problem: str | None = None
-    ) -> bool:
-        """Replace an origin's memories, leaving those that are the same. Returns whether any was removed."""
-        query = "SELECT record, n FROM memories JOIN bodies USING (n) WHERE origin = ?"
-        old = dict(self.run(query, origin))
-        for record, memory in {
-            json.dumps([getattr(m, name) for name in _FIELDS]): m for m in memories
-        }.items():
+    ) -> None:
+        """Replace an origin's memories, leaving those that are the same."""
+        old = dict(self.run("SELECT record, n FROM memories JOIN bodies USING (n) WHERE origin = ?", origin))
+        new = {json.dumps([getattr(memory, name) for name in _FIELDS]): memory for memory in memories}
+        for record, memory in new.items():
             if old.pop(record, None) is None:
                 self._insert(origin, memory, record)
         for n in old.values():
             self._delete(n)
         self.run("REPLACE INTO origins VALUES (?, ?, ?)", origin, stamp, problem and printable(problem))
-        return bool(old)
 
-    def drop(self, origin: str) -> bool:
-        removed = self.put(origin, None, [])
+    def drop(self, origin: str) -> None:
+        self.put(origin, None, [])
         self.run("DELETE FROM origins WHERE origin = ?", origin)
-        return removed
 
     def clear(self) -> None:
         for table in ("origins", "memories", "bodies", "vectors"):
@@ -109,11 +112,6 @@ class Catalog:
         self.run("INSERT INTO words (words) VALUES ('delete-all')")
         self.run("UPDATE totals SET memories = 0, size = 0")
         self.renew()
-
-    def tidy(self) -> None:
-        """Forget what belonged to removed memories. It comes last, so that a moved file keeps it."""
-        self.run("DELETE FROM vectors WHERE digest NOT IN (SELECT digest FROM memories)")
-        self.run("DELETE FROM first_seen WHERE id NOT IN (SELECT id FROM memories)")
 
     def first_seen(self, memory: Memory) -> float | None:
         query = "SELECT min(at) FROM first_seen WHERE id = ? OR version = ?"
@@ -143,14 +141,26 @@ class Catalog:
         query = "SELECT term FROM vocabulary WHERE term > ? AND term < ? ORDER BY doc DESC LIMIT ?"
         return [term for (term,) in self.run(query, prefix, f"{prefix}\U0010ffff", limit)]
 
-    def matching(self, wanted: Collection[str], scope: Scope, limit: int) -> list[Entry]:
-        """The best by BM25 of those that have any of the terms."""
+    def matching(
+        self, wanted: Collection[str], scope: Scope, limit: int, *, every: bool = False
+    ) -> list[Entry]:
+        """The best by BM25 of those that have any of the terms, or `every` one."""
+        if not wanted:
+            return []
         where, values = self._where(scope)
-        joined = "CROSS JOIN memories ON n = words.rowid" if values else ""
-        best = f"SELECT words.rowid FROM words {joined} WHERE words MATCH ? {where}"
-        best += " ORDER BY bm25(words), 1 DESC LIMIT ?"
-        match = " OR ".join(f'"{term}"' for term in wanted)
-        return self.entries(f"WHERE n IN ({best})", match, *values, limit) if match else []
+        match = (" AND " if every else " OR ").join(f'"{term}"' for term in wanted)
+        best = "SELECT words.rowid FROM words {} WHERE words MATCH ? {} ORDER BY bm25(words), 1 DESC LIMIT ?"
+        # Most memories pass a broad filter, and it is cheaper to try it on the best than on every match.
+        if scope.is_broad:
+            numbers = [n for (n,) in self.run(best.format("", ""), match, 8 * limit)]
+            passing = {
+                n
+                for (n,) in self.run(f"SELECT n FROM memories WHERE n IN {LISTED} {where}", numbers, *values)
+            }
+            if len(passing) >= limit or len(numbers) < 8 * limit:
+                return self.entries(f"WHERE n IN {LISTED}", [n for n in numbers if n in passing][:limit])
+        filtered = best.format("CROSS JOIN memories ON n = words.rowid", where)
+        return self.entries(f"WHERE n IN ({filtered})", match, *values, limit)
 
     def quoting(self, text: str, scope: Scope, limit: int) -> list[Entry]:
         """The latest that have the text's terms in a row, or the text itself if it has no terms."""
@@ -184,23 +194,17 @@ class Catalog:
     def _insert(self, origin: str, memory: Memory, record: str) -> None:
         indexed = terms.indexed(memory)
         agent, session = (name and printable(name) for name in (memory.agent, memory.session))
-        filtered = (
-            memory.kind,
-            memory.at,
-            bool(memory.details.get("merged")),
-            agent and agent.casefold(),
-            session,
-        )
-        keys = (origin, printable(memory.id), memory.version, version_of(memory.text))
-        n = self.connection.execute(
-            f"INSERT INTO memories VALUES (NULL{', ?' * 9})", filtered + keys
-        ).lastrowid
+        merged = bool(memory.details.get("merged"))
+        row = (memory.kind, memory.at, merged, agent and agent.casefold(), session, origin)
+        keys = (printable(memory.id), memory.version, version_of(memory.text))
+        n = self.connection.execute(f"INSERT INTO memories VALUES (NULL{', ?' * 9})", row + keys).lastrowid
         self.run("INSERT INTO bodies VALUES (?, ?, ?)", n, record, indexed)
         self.run("INSERT INTO words (rowid, terms) VALUES (?, ?)", n, indexed)
         self.run("UPDATE totals SET memories = memories + 1, size = size + ?", len(indexed))
 
     def _delete(self, n: int) -> None:
         (indexed,) = self.run("SELECT terms FROM bodies WHERE n = ?", n)[0]
+        self._removed += self.run("SELECT digest, id FROM memories WHERE n = ?", n)
         self.run("DELETE FROM bodies WHERE n = ?", n)
         self.run("DELETE FROM memories WHERE n = ?", n)
         self.run("INSERT INTO words (words, rowid, terms) VALUES ('delete', ?, ?)", n, indexed)

@@ -14,9 +14,11 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, select
 
 from dokoro.models.tables.recall import recall_changes
+from dokoro.server.memory import notes
 from dokoro.server.memory.errors import Damaged
 from dokoro.server.memory.recall import documents, sources
 from dokoro.server.memory.recall.memories import Memory, version_of
+from dokoro.server.memory.recall.walk import Walk, stamp_of
 from dokoro.server.memory.settings import Setting
 from dokoro.server.memory.store.files import decode
 from dokoro.server.memory.store.location import Location
@@ -27,11 +29,8 @@ LIBRARY = Setting[tuple[str, ...]](
 )
 
 MAX_FILE_BYTES = 8 * 1024 * 1024
-# A search looks at every file of a small store. In a big one it looks at the folders, which show every
-# change but an edit in place, and at the files of the small folders; the rest may wait for a moment.
-_SMALL_STORE, _SMALL_FOLDER, _RESCAN_SECONDS = 1000, 20, 2.0
-# A file this young could change again within one tick of the file system's clock.
-_UNSETTLED_NS = 50_000_000
+#: How long an edit in place can go unnoticed in a big store.
+_RESCAN_SECONDS = 3.0
 
 _SOURCE_OF = re.compile("|".join(f"(?P<n{n}>{one.pattern})" for n, one in enumerate(sources.FILES)), re.I)
 _log = recall_changes.c
@@ -83,87 +82,62 @@ class RowWatcher:
 
 class FileWatcher:
     def __init__(self) -> None:
+        self._walk = Walk()
         self._watched: dict[str, str | None] = {}
-        self._scanned_at = float("-inf")
+        self._walked_at = float("-inf")
         self._library: tuple[str, ...] = ()
         #: The library's folders that do not exist.
         self.missing: list[str] = []
 
     def is_current(self, db: Reading) -> bool:
         return (
-            time.monotonic() - self._scanned_at < _RESCAN_SECONDS
+            time.monotonic() - self._walked_at < _RESCAN_SECONDS
             and LIBRARY.get(db.root) == self._library
-            and all(_stamp(path) == stamp for path, stamp in self._watched.items())
+            and all(stamp_of(path) == stamp for path, stamp in self._watched.items())
         )
 
+    def has_changed(self, name: str) -> bool:
+        path, stamp = self._walk.seen.get(name, ("", ""))
+        return stamp_of(path) != stamp
+
     def changes(self, db: Reading, known: Known) -> Iterator[Change]:
-        library, folders = LIBRARY.get(db.root), _Folders()
+        library, walk = LIBRARY.get(db.root), Walk()
+        yield from self._in_library(db, library, walk, known("library", None))
         stamps = known("file", None)
-        for name, path, stamp in folders.walk(str(db.root), "", _in_store):
+        for name, path, stamp in walk.files(str(db.root), "", _is_source):
             if stamps.pop(f"file:{name}", None) != stamp and (fit := _SOURCE_OF.fullmatch(name)):
                 source = sources.FILES[int(str(fit.lastgroup)[1:])]
                 yield Change(f"file:{name}", stamp, partial(_load, source.build, name, path), source.private)
         yield from (Change(origin, None) for origin in stamps)
+        self._library, self._walk, self._walked_at = library, walk, time.monotonic()
+        self._watched = walk.to_watch()
 
+    def _in_library(
+        self, db: Reading, library: tuple[str, ...], walk: Walk, stamps: dict[str, str]
+    ) -> Iterator[Change]:
         project = _project(db.location)
         roots = {_shown(project, folder): folder for folder in library}
         self.missing = [folder for root, folder in roots.items() if not (project / root).is_dir()]
-        stamps = known("library", None)
-        walks = (folders.walk(str(project / root), f"{root}/", _in_library) for root in roots)
-        for name, path, stamp in dict.fromkeys(file for walk in walks for file in walk):
-            if stamps.pop(f"library:{name}", None) != stamp:
-                yield Change(f"library:{name}", stamp, partial(_load, documents.units, name, path))
+        for root in roots:
+            # The store has sources of its own, and its notes must not be copied.
+            folder = Path(os.path.realpath(project / root))
+            if folder == db.root or folder.is_relative_to(db.root / notes.FOLDER):
+                continue
+            for name, path, stamp in walk.files(str(folder), f"{root}/", _is_readable, avoid=str(db.root)):
+                if stamps.pop(f"library:{name}", None) != stamp:
+                    yield Change(f"library:{name}", stamp, partial(_load, documents.units, name, path))
         # Another process may have other folders, so what lies outside ours is hidden and not removed.
         ours = tuple(f"library:{root}/" for root in roots)
         yield from (Change(origin, None, private=not origin.startswith(ours)) for origin in stamps)
-        self._library, self._watched, self._scanned_at = library, folders.to_watch(), time.monotonic()
 
 
-class _Folders:
-    """A walk that remembers the stamps it saw."""
-
-    def __init__(self) -> None:
-        self._folders: dict[str, str | None] = {}
-        self._files: list[dict[str, str]] = []
-
-    def walk(
-        self, folder: str, prefix: str, wanted: Callable[[str, bool], bool]
-    ) -> Iterator[tuple[str, str, str]]:
-        """The name, path and stamp of each wanted file. Links to folders are not followed."""
-        self._folders[folder] = _stamp(folder)
-        try:
-            entries = list(os.scandir(folder))
-        except OSError:
-            return
-        files: dict[str, str] = {}
-        self._files.append(files)
-        for entry in entries:
-            name, is_folder = prefix + entry.name, entry.is_dir(follow_symlinks=False)
-            if not (wanted(name, is_folder) and name.isprintable()):
-                continue
-            if is_folder:
-                yield from self.walk(entry.path, f"{name}/", wanted)
-            elif entry.is_file() and (stamp := _stamp(entry.path)):
-                files[entry.path] = stamp
-                yield name, entry.path, stamp
-
-    def to_watch(self) -> dict[str, str | None]:
-        small = sum(map(len, self._files)) <= _SMALL_STORE
-        watched = (files for files in self._files if small or len(files) <= _SMALL_FOLDER)
-        return self._folders | {path: stamp for files in watched for path, stamp in files.items()}
-
-
-def _in_store(name: str, is_folder: bool) -> bool:
-    if "/." in name:
+def _is_source(name: str, is_folder: bool) -> bool:
+    if "/." in name or (name[0] == "." and name.partition("/")[0] != sources.HIDDEN_FOLDER):
         return False
-    if is_folder:
-        return name not in sources.SKIPPED_FOLDERS and (
-            name[0] != "." or name.startswith(sources.HIDDEN_FOLDER)
-        )
-    return _SOURCE_OF.fullmatch(name) is not None
+    return name not in sources.SKIPPED_FOLDERS if is_folder else _SOURCE_OF.fullmatch(name) is not None
 
 
-def _in_library(name: str, is_folder: bool) -> bool:
+def _is_readable(name: str, is_folder: bool) -> bool:
     last = name.rpartition("/")[2].lower()
     fits = last != "node_modules" if is_folder else last.endswith((".md", ".markdown", ".yaml", ".yml"))
     return fits and last[0] != "."
@@ -179,16 +153,6 @@ def _shown(project: Path, folder: str) -> str:
     """A library folder as hits name it: relative to the project, if it lies inside."""
     path = Path(os.path.normpath(project / os.path.expanduser(folder)))
     return (path.relative_to(project) if path.is_relative_to(project) else path).as_posix()
-
-
-def _stamp(path: str) -> str | None:
-    try:
-        stat = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    now = time.time_ns()
-    unsettled = now if 0 <= now - stat.st_ctime_ns < _UNSETTLED_NS else 0
-    return f"{stat.st_ino}:{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}:{unsettled}"
 
 
 def _load(build: Callable[[str, str], Iterable[Memory]], name: str, path: str) -> list[Memory]:

@@ -30,7 +30,7 @@ _PATIENCE_MS = 100
 _TRIES = 100
 
 Look = Literal["quickly", "thoroughly", "no"]
-"""How to look for changes first. `thoroughly` also sees a file of a big store just edited in place."""
+"""How to look for changes first."""
 
 log = logging.getLogger(__name__)
 
@@ -40,12 +40,16 @@ class View:
     """The whole index at one moment."""
 
     catalogs: list[Catalog]
-    missing_folders: list[str]
+    files: FileWatcher
 
     def problems(self) -> list[str]:
         """What could not be read, and so cannot be found."""
-        missing = (f"the library folder {name} does not exist" for name in self.missing_folders)
+        missing = (f"the library folder {name} does not exist" for name in self.files.missing)
         return [*(problem for one in self.catalogs for problem in one.problems()), *missing]
+
+    def is_outdated(self, memory: Memory) -> bool:
+        """Whether its file was edited in place a moment ago, which only a thorough look sees in a big store."""
+        return memory.path is not None and self.files.has_changed(memory.path)
 
     def totals(self) -> tuple[int, int]:
         count, size = map(sum, zip(*(one.totals() for one in self.catalogs), strict=True))
@@ -86,7 +90,8 @@ class Index:
                 if self._disk:
                     self._disk.connection.execute("BEGIN")
                     stack.callback(self._disk.connection.rollback)
-                yield View([*filter(None, [self._disk]), self._overlay], self._files.missing)
+                    self._disk.hidden = list(self._disk.stamps("", self._overlay.origins()))
+                yield View([*filter(None, [self._disk]), self._overlay], self._files)
             except sqlite3.DatabaseError as error:
                 stack.close()
                 self._discard(error)
@@ -157,23 +162,18 @@ class Index:
             raise
 
     def _catch_up(self, disk: Catalog | None, *, files: bool) -> None:
-        shrunk: set[Catalog] = set()
         with self._store.read() as db, self._overlay.writing():
+            overlaid = set(self._overlay.origins())
             rows = self._rows.changes(db, self._known)
             for change in chain(rows, self._files.changes(db, self._known) if files else ()):
-                target = disk if disk and not change.private else self._overlay
                 self._behind |= not (disk or change.private)
-                if target is disk:
+                if disk and not change.private and change.origin in overlaid:
                     self._overlay.drop(change.origin)
-                if self._apply(target, change, db.now):
-                    shrunk.add(target)
-            for catalog in shrunk:
-                catalog.tidy()
-        if self._disk:
-            self._disk.hidden = list(self._disk.stamps("", self._overlay.origins()))
+                self._apply(disk if disk and not change.private else self._overlay, change, db.now)
 
-    def _apply(self, target: Catalog, change: Change, now: float) -> bool:
-        if change.stamp is None and target is self._disk:
+    def _apply(self, target: Catalog, change: Change, now: float) -> None:
+        # In the overlay, an origin that is gone stays as a marker, to hide what the file has of it.
+        if change.stamp is None and target.on_disk:
             return target.drop(change.origin)
         try:
             memories = list(change.load())

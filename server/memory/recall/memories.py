@@ -79,6 +79,10 @@ class Scope:
     #: Ids to leave out.
     without: tuple[str, ...] = ()
 
+    @property
+    def is_broad(self) -> bool:
+        return (self.agent, self.session, self.since, self.until) == (None, None, None, None)
+
 
 EVERYTHING = Scope()
 

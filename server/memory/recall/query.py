@@ -56,6 +56,8 @@ class Query:
     periods: tuple[dates.Period, ...]
     #: The average length of a memory's terms.
     usual_size: float
+    #: How many memories would have all of its terms by chance.
+    expected: float
 
     @property
     def asks_for_history(self) -> bool:
@@ -102,6 +104,7 @@ def parse(view: View, text: str, now: float) -> Query:
         tuple(filter(None, map(flat, _CITATION.findall(text) if typed else [text]))),
         tuple(dates.periods(text, now)),
         size / count if count else 1,
+        count * math.prod(weight.share for weight in asked.values()),
     )
 
 

@@ -13,7 +13,10 @@ from dokoro.server.memory.text import one_line
 def read(store: Store, memory_id: str, version: str | None = None) -> Marked:
     """With the `version` that a hit gave, only if its source still has it. A retired memory can be read."""
     memory_id, version = memory_id.strip(), version and version.strip().lower()
-    with index.view(store, "thoroughly") as view, store.read() as db:
+    with index.view(store) as view:
+        memory = view.resolve(memory_id, version)
+        sure = memory is not None and not view.is_outdated(memory)
+    with index.view(store, "no" if sure else "thoroughly") as view, store.read() as db:
         memory = view.resolve(memory_id, version)
         if memory is None:
             raise NotFound(

@@ -40,9 +40,7 @@ class Evidence(NamedTuple):
     meaning: float = 0
 
 
-WEIGHTS = Evidence(
-    whole=2.2, passage=3.1, pairs=2.1, phrases=1.7, opening=2.8, date=3.9, citation=15, meaning=10
-)
+WEIGHTS = Evidence(whole=2.5, passage=3, pairs=2, phrases=1.5, opening=2.5, date=4, citation=15, meaning=12)
 
 
 class Match(NamedTuple):

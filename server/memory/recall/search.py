@@ -46,7 +46,14 @@ def search(
     `history` turns fading off and lets retired memories in. Do not call this inside a write: it may build
     the index and wait for a model.
     """
-    with index.view(store) as view, store.read() as db:
+    results = _search(store, text, scope, limit, history, "quickly")
+    with index.view(store, "no") as view:
+        outdated = any(view.is_outdated(hit.memory) for hit in results.hits)
+    return _search(store, text, scope, limit, history, "thoroughly") if outdated else results
+
+
+def _search(store: Store, text: str, scope: Scope, limit: int, history: bool, look: index.Look) -> Results:
+    with index.view(store, look) as view, store.read() as db:
         scope = scope if history else replace(scope, without=scope.without + marks.retired_ids(db))
         notes = _unsearched(view.problems())
         if not text.strip():

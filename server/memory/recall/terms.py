@@ -6,7 +6,7 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from operator import itemgetter
 
 from Stemmer import Stemmer
@@ -73,7 +73,7 @@ def indexed(memory: Memory) -> str:
 
 def of(text: str) -> list[str]:
     """The terms in order. An identifier gives itself and then its parts, and unspaced script gives pairs."""
-    return [term for chunk in text.split() for term in _of_chunk(chunk)]
+    return list(chain.from_iterable(map(_of_chunk, text.split())))
 
 
 @lru_cache(maxsize=32_768)

@@ -1,0 +1,82 @@
+"""How long recall takes on the `large` store, beside a bare ranked FTS5 query for the same words.
+
+The bare query runs in this process on a table of the store's summaries and daily files, and returns ten row
+ids. Recall is a round trip to a server process. Embedding the whole store would take many minutes, so for the
+hybrid figure its passages get random vectors of the model's size; the query is embedded by the real model.
+"""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+from benchmarks.harness import Figure, Missing, medians, project
+from dokoro.server.memory.errors import Unavailable
+from dokoro.server.memory.recall import backlog, embedders
+from dokoro.server.memory.store.location import locate
+from dokoro.server.memory.store.store import Store
+from tests.support import ServerProcess
+
+QUERIES = ("login token race", "flaky webhook retry timeout", "cache", "billing invoice migration")
+
+
+def measure() -> Iterator[Figure]:
+    with project("large") as folder, closing(bare_index(folder / "dokoro")) as bare:
+        with closing(ServerProcess(env={"DOKORO_EMBEDDER": "off"}, cwd=folder)) as server:
+            server.greet()
+            started = time.perf_counter()
+            server.search(query="login")
+            yield Figure(
+                "first search of `large`, which builds the index", time.perf_counter() - started, "s"
+            )
+            yield from compared(server, bare, "keyword", 3)
+        fill_with_random_vectors(folder)
+        with closing(ServerProcess(env={"DOKORO_EMBEDDER": "local"}, cwd=folder)) as server:
+            yield from compared(server, bare, "hybrid", 6)
+
+
+def compared(server: ServerProcess, bare: sqlite3.Connection, how: str, target: float) -> Iterator[Figure]:
+    def ranked() -> None:
+        for query in QUERIES:
+            match = " OR ".join(query.split())
+            bare.execute("SELECT rowid FROM texts(?) ORDER BY rank LIMIT 10", [match]).fetchall()
+
+    for tool in ("session_recall", "search"):
+        ours, theirs = medians(lambda: [server.call(tool, query=query) for query in QUERIES], ranked)  # noqa: B023
+        each, yardstick = ours / len(QUERIES), theirs / len(QUERIES)
+        name = f"`dokoro_{tool}` on `large`, {how}"
+        yield Figure(name, each, "ms", at_most=target, yardstick=yardstick, against="bare FTS5")
+
+
+def bare_index(store: Path) -> sqlite3.Connection:
+    bare = sqlite3.connect(store.parent / "bare.sqlite")
+    bare.execute("CREATE VIRTUAL TABLE texts USING fts5(text, tokenize='porter unicode61')")
+    with closing(sqlite3.connect(store / ".dokoro/db/dokoro.sqlite")) as database, bare:
+        texts = database.execute("SELECT summary FROM conversation_summaries").fetchall()
+        texts += ([file.read_text()] for file in (store / "daily").glob("*.md"))
+        bare.executemany("INSERT INTO texts VALUES (?)", texts)
+    return bare
+
+
+def fill_with_random_vectors(folder: Path) -> None:
+    random = np.random.default_rng(7)
+    with (
+        closing(Store(locate(project=str(folder)))) as store,
+        mock.patch.dict(os.environ, DOKORO_EMBEDDER="local"),
+    ):
+        try:
+            if embedders.wants_download(store):
+                embedders.download(store)
+            real = embedders.chosen(store)
+        except Unavailable as error:
+            raise Missing(str(error)) from error
+        stand_in = replace(real, compute=lambda texts, _: random.standard_normal((len(texts), 384)))
+        backlog.count(store, stand_in)
+        while backlog.step(store, stand_in):
+            continue
