@@ -85,6 +85,20 @@ def test_lancedbs_approximate_index_finds_the_nearest(store, ollama, summary, fo
     assert found("doctor") == [wanted]
 
 
+def test_a_damaged_copy_in_lancedb_is_done_without_and_replaced(store, ollama, summary, found, monkeypatch):
+    pytest.importorskip("lancedb")
+    monkeypatch.setenv("DOKORO_VECTOR_INDEX", "lancedb")
+    memory, embedder = summary("A puppy."), embedders.chosen(store)
+    background.tick(store)
+    (data,) = (store.root / index.FOLDER).rglob("data/*")
+    data.write_bytes(b"rubbish")
+    with closing(Store(store.location)) as restarted:
+        assert [hit.memory.id for hit in search.search(restarted, "dog").hits] == [memory]
+        backlog.mirror(restarted, embedder)
+    assert not data.exists()
+    assert found("dog") == [memory]
+
+
 def test_a_moved_file_is_not_embedded_again(ollama, write, found):
     file = write("dokoro/a.md", "A puppy.")
     assert found("dog") == ["file:a.md"]
@@ -160,6 +174,14 @@ def test_auto_takes_ollama_only_where_it_is_in_use_and_else_says_how_to_get_more
     sql("UPDATE conversation_summaries SET summary_embedding = x'00'")
     with closing(Store(store.location)) as restarted:
         assert embedders.chosen(restarted).model == "nomic-embed-text"
+
+
+def test_auto_stays_with_ollama_once_it_has_embedded(ollama, store, summary, monkeypatch):
+    summary("A puppy.")
+    background.tick(store)
+    monkeypatch.setenv("DOKORO_EMBEDDER", "auto")
+    monkeypatch.delenv("OLLAMA_URL")
+    assert embedders.chosen(store).model == "nomic-embed-text"
 
 
 def test_a_search_never_downloads_the_model(heron, summary, monkeypatch, tmp_path):

@@ -58,8 +58,9 @@ def step(store: Store, embedder: Embedder, *, on_disk: bool = True) -> int:
 def mirror(store: Store, embedder: Embedder) -> None:
     """Copy the new vectors to LanceDB, if that is the vector index."""
     with index.view(store, look="no") as view:
-        shelf = store.companion(Meaning).shelves(view, embedder)[0]
-        lance = meaning.lance_of(store.root, shelf) if shelf.catalog.on_disk else None
+        known = store.companion(Meaning)
+        shelf = known.shelves(view, embedder)[0]
+        lance = known.lance(shelf)
     live = None
     while lance:
         with index.view(store, look="no") as view:

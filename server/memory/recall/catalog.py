@@ -65,11 +65,17 @@ class Catalog:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
+        """A transaction, in which each origin may be put once."""
         self.connection.execute("BEGIN IMMEDIATE")
         with self.connection:
             for statement in [] if self.is_laid_out else _SCHEMA.split(";"):
                 self.connection.execute(statement)
+            (before,) = self.run("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'memories'")[
+                0
+            ]
             yield
+            # In one go: between other statements FTS5 would write a segment for each memory.
+            self.run("INSERT INTO words (rowid, terms) SELECT n, terms FROM bodies WHERE n > ?", before)
             # This comes last, so that a moved file keeps its vectors and its age.
             while self._removed:
                 for (table, key), value in zip(_KEPT_BY, self._removed.pop(), strict=True):
@@ -199,7 +205,6 @@ class Catalog:
         keys = (printable(memory.id), memory.version, version_of(memory.text))
         n = self.connection.execute(f"INSERT INTO memories VALUES (NULL{', ?' * 9})", row + keys).lastrowid
         self.run("INSERT INTO bodies VALUES (?, ?, ?)", n, record, indexed)
-        self.run("INSERT INTO words (rowid, terms) VALUES (?, ?)", n, indexed)
         self.run("UPDATE totals SET memories = memories + 1, size = size + ?", len(indexed))
 
     def _delete(self, n: int) -> None:

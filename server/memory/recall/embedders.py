@@ -37,6 +37,8 @@ TIMEOUT = Setting(
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 OLLAMA_MODEL = "nomic-embed-text"
+#: A file that says so without the index being opened.
+USED_OLLAMA = f"{index.FOLDER}/has-ollama-vectors"
 
 _FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
 _LIBRARIES = ("onnxruntime", "tokenizers", "huggingface_hub")
@@ -135,23 +137,16 @@ def _downloaded(store: Path) -> Path | None:
 def _uses_ollama(store: Store) -> bool:
     if os.environ.get(ollama.URL.variable, "").strip() or ollama.URL.name in read_config(store.root):
         return True
-    return store.companion(_PastVectors).from_ollama
+    return (store.root / USED_OLLAMA).exists() or store.companion(_Inherited).has_vectors
 
 
-class _PastVectors:
-    """Whether either release kept Ollama's vectors here. Looked up once, as it reads every summary."""
+class _Inherited:
+    """Whether the TypeScript release kept vectors here. It is looked up once, as it reads every summary."""
 
     def __init__(self, store: Store) -> None:
-        with index.view(store) as view, store.read() as db:
-            ours = (
-                one.run("SELECT 1 FROM vectors WHERE model = ? LIMIT 1", OLLAMA_MODEL)
-                for one in view.catalogs
-            )
-            self.from_ollama = any(ours) or db.execute(_INHERITED.limit(1)).first() is not None
-        self.from_ollama |= (store.database.parent / "vectors.lance/vectors.lance").is_dir()
-
-    def close(self) -> None:
-        pass
+        with store.read() as db:
+            self.has_vectors = db.execute(_INHERITED.limit(1)).first() is not None
+        self.has_vectors |= (store.database.parent / "vectors.lance/vectors.lance").is_dir()
 
 
 def _ask(store: Path, texts: list[str], patience: int) -> Any:

@@ -5,6 +5,7 @@ over it in this process's memory: private sources, and everything while the file
 """
 
 import logging
+import os
 import sqlite3
 import threading
 import time
@@ -48,7 +49,7 @@ class View:
         return [*(problem for one in self.catalogs for problem in one.problems()), *missing]
 
     def is_outdated(self, memory: Memory) -> bool:
-        """Whether its file was edited in place a moment ago, which only a thorough look sees in a big store."""
+        """Whether its file was just edited in place, which in a big store takes a thorough look."""
         return memory.path is not None and self.files.has_changed(memory.path)
 
     def totals(self) -> tuple[int, int]:
@@ -139,7 +140,8 @@ class Index:
         self._behind = False
 
     def _refresh(self, *, thorough: bool = False) -> None:
-        persistent = not self._store.passive and self._store.revision() == HEAD
+        writable = not self._store.passive and os.access(self._store.database.parent, os.W_OK)
+        persistent = writable and self._store.revision() == HEAD
         self._open_disk(persistent)
         with self._store.read() as db:
             files_current = not thorough and self._files.is_current(db)

@@ -3,6 +3,7 @@
 It holds a copy of what SQLite has, and may lag: newer rows are searched with numpy.
 """
 
+import shutil
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from dokoro.server.memory.text import slug
 #: Passages from which an approximate index pays.
 APPROXIMATE_FROM = 20_000
 _PROBES = 48
+_FAULTS = (OSError, RuntimeError, ValueError)
 
 
 class Lance:
@@ -35,6 +37,13 @@ class Lance:
 
     def __call__(self, query: Vectors, count: int) -> dict[str, float]:
         self._look()
+        try:
+            return self._search(query, count)
+        except _FAULTS:
+            self._forget()
+            return self._newer(query, count)
+
+    def _search(self, query: Vectors, count: int) -> dict[str, float]:
         best = self._newer(query, count)
         passages = 4 * count
         while self._table is not None:
@@ -59,9 +68,8 @@ class Lance:
             {"n": np.repeat(block.numbers, sizes), "digest": np.repeat(block.digests, sizes), "vector": flat}
         )
         if self._table is None:
-            database = self._connect()
-            database.drop_all_tables()
-            self._table = database.create_table(self._name, rows)
+            shutil.rmtree(self._folder, ignore_errors=True)
+            self._table = self._connect().create_table(self._name, rows)
         else:
             self._table.add(rows)
 
@@ -75,12 +83,21 @@ class Lance:
         self._table.optimize(cleanup_older_than=timedelta(minutes=10))
 
     def _look(self) -> None:
-        if self._table is None and (self._folder / f"{self._name}.lance").is_dir():
-            self._table = self._connect().open_table(self._name)
-        if self._table is not None and self._table.version != self._version:
-            self._version = self._table.version
-            self._copied_to = int(self._numbers().max(initial=0))
-            self._newer = InMemory(self._shelf, self._copied_to)
+        try:
+            if self._table is None and (self._folder / f"{self._name}.lance").is_dir():
+                self._table = self._connect().open_table(self._name)
+            if self._table is not None and self._table.version != self._version:
+                self._version = self._table.version
+                self._copied_to = int(self._numbers().max(initial=0))
+                self._newer = InMemory(self._shelf, self._copied_to)
+        except _FAULTS:
+            self._forget()
+
+    def _forget(self) -> None:
+        """Go on with numpy alone. The next `add` replaces the damaged copy."""
+        if self._copied_to:
+            self._newer = InMemory(self._shelf)
+        self._table, self._version, self._copied_to = None, None, 0
 
     def _numbers(self) -> Any:
         return self._table.search().select(["n"]).limit(None).to_arrow()["n"].to_numpy()

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import accumulate
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +12,7 @@ from dokoro.server.memory.errors import Invalid
 from dokoro.server.memory.recall import index, terms, vectors
 from dokoro.server.memory.recall.breaker import Breaker
 from dokoro.server.memory.recall.catalog import Catalog, Entry
-from dokoro.server.memory.recall.embedders import Embedder
+from dokoro.server.memory.recall.embedders import OLLAMA_MODEL, USED_OLLAMA, Embedder
 from dokoro.server.memory.recall.index import Index, View
 from dokoro.server.memory.recall.memories import Scope
 from dokoro.server.memory.recall.query import Query
@@ -52,24 +51,35 @@ class Meaning:
         self.breaker = Breaker()
         self._root = store.root
         self._shelves: dict[tuple[Catalog, str, str], Shelf] = {}
-        self._nearest: dict[Shelf, Nearest] = {}
+        self._loaded: dict[Shelf, vectors.InMemory] = {}
+        self._copies: dict[Shelf, Lance] = {}
 
     def close(self) -> None:
         self.breaker.closed.set()
 
     def shelves(self, view: View, embedder: Embedder) -> list[Shelf]:
         keys = [(catalog, embedder.model, catalog.generation()) for catalog in view.catalogs]
+        for outdated in map(self._shelves.pop, self._shelves.keys() - keys):
+            self._loaded.pop(outdated, None)
+            self._copies.pop(outdated, None)
         self._shelves = {key: self._shelves.get(key) or Shelf(*key[:2]) for key in keys}
-        self._nearest = {one: self._nearest[one] for one in self._shelves.values() if one in self._nearest}
         return list(self._shelves.values())
 
     def nearest(self, shelf: Shelf) -> Nearest:
         # A forgotten note's vector must not linger, so the overlay's few are loaded each time.
         if not shelf.catalog.on_disk:
             return vectors.InMemory(shelf)
-        if shelf not in self._nearest:
-            self._nearest[shelf] = lance_of(self._root, shelf) or vectors.InMemory(shelf)
-        return self._nearest[shelf]
+        return self.lance(shelf) or self._loaded.setdefault(shelf, vectors.InMemory(shelf))
+
+    def lance(self, shelf: Shelf) -> "Lance | None":
+        """LanceDB's copy of the shelf, if that is the vector index."""
+        if VECTOR_INDEX.get(self._root) == "numpy" or not shelf.catalog.on_disk:
+            return None
+        if not find_spec("lancedb"):
+            raise Invalid(f"{VECTOR_INDEX.name} is lancedb, which needs dokoro's extra `lancedb`.")
+        from dokoro.server.memory.recall.lance import Lance
+
+        return self._copies.setdefault(shelf, Lance(self._root, shelf))
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,18 +153,9 @@ def keep(store: Store, work: Work, found: Vectors) -> bool:
             for (owner, entry), matrix in zip(work, matrices, strict=True):
                 if owner is shelf:
                     shelf.put(entry.digest, matrix)
+            if shelf.catalog.on_disk and shelf.model == OLLAMA_MODEL:
+                (store.root / USED_OLLAMA).touch()
     return True
-
-
-def lance_of(store: Path, shelf: Shelf) -> "Lance | None":
-    """LanceDB's copy of the shelf, if that is the vector index."""
-    if VECTOR_INDEX.get(store) == "numpy":
-        return None
-    if not find_spec("lancedb"):
-        raise Invalid(f"{VECTOR_INDEX.name} is lancedb, which needs dokoro's extra `lancedb`.")
-    from dokoro.server.memory.recall.lance import Lance
-
-    return Lance(store, shelf)
 
 
 def passages(entry: Entry) -> list[str]:

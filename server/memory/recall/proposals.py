@@ -19,8 +19,12 @@ _TELLING_TERMS = 20
 _LEAST_SHARED, _LEAST_SCORE = 3, 0.25
 
 
-def propose(store: Store, *, newest: int) -> int:
-    """Propose a link for each of the memories indexed last that has a close relative. Returns how many."""
+def propose(store: Store, *, newest: int, compared: set[str] | None = None) -> int:
+    """Propose a link for each of the memories indexed last that has a close relative. Returns how many.
+
+    It skips the digests in `compared`, and adds to them.
+    """
+    compared = set() if compared is None else compared
     with index.view(store) as view, store.read() as db:
         scope = Scope(_KINDS, without=marks.retired_ids(db))
         known = {link: links.ends(view, link) for link in links.listed(db)}
@@ -29,7 +33,8 @@ def propose(store: Store, *, newest: int) -> int:
         entries = view.catalogs[0].latest(scope, newest) if room > 0 else []
     pairs = {frozenset(memory.id for memory in ends if memory) for ends in known.values()}
     rows = []
-    for entry in entries:
+    for entry in [entry for entry in entries if entry.digest not in compared]:
+        compared.add(entry.digest)
         # A view for each, so that searches get their turn.
         with index.view(store, look="no") as view:
             score, other = max(_relatives(view, entry, scope), key=lambda pair: pair[0], default=(0, None))

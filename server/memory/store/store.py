@@ -129,7 +129,7 @@ class Store:
             return watcher.opened_on, watcher.schema_version, commits
 
     def companion(self, make: Callable[["Store"], T]) -> T:
-        """This handle's one `make(store)`, such as a cache. It has a `close`, called with the handle's."""
+        """This handle's one `make(store)`, such as a cache. If it has a `close`, that is called too."""
         found: T = self._companions.get(make) or self._companions.setdefault(make, make(self))
         return found
 
@@ -143,7 +143,8 @@ class Store:
 
     def close(self) -> None:
         while self._companions:
-            self._companions.popitem()[1].close()
+            if close := getattr(self._companions.popitem()[1], "close", None):
+                close()
         with self._watching:
             if self._watcher:
                 self._idle.append(self._watcher)
