@@ -42,5 +42,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         for variable in [name for name in os.environ if name.startswith(("DOKORO_", "CLAUDE", "OLLAMA_"))]:
             del os.environ[variable]
-        os.environ["HOME"] = home
+        # The grown stores have Ollama's vectors, so `auto` would call whatever listens on its port.
+        os.environ |= {"HOME": home, "DOKORO_EMBEDDER": "off"}
         main(sys.argv[1:])
