@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint .ci/constraints.txt
 
+# Without bytecode, each of the many processes that the checks start would compile dokoro again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo check torture bench screenshots docs
 
 demo: .venv/.base

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import takewhile
 from typing import Any
 
+import anyio
 from textual.app import ComposeResult
 from textual.containers import Horizontal, HorizontalGroup, Vertical
 from textual.message import Message
@@ -23,6 +24,7 @@ from dokoro.server.memory.errors import Refused
 from dokoro.server.memory.store.store import Store
 
 PLACES = ("above", "main", "aside", "agents", "plans", "foot")
+_TYPE_AHEAD_SECONDS = 1
 
 Request = dict[RowList, tuple[Ask, str | None]]
 
@@ -77,8 +79,15 @@ class Board(Vertical):
             rows.point(*self._remembered.get(category, (Ask(category), None)) if category else (None, None))
         self.view, self.active = view, self.main
         self.set_class(view is OVERVIEW, "-overview")
-        self.set_class(view is not OVERVIEW and "aside" in places, "-explorer")
+        self.set_class(view.category.is_single, "-single")
+        self.set_class("aside" in places, "-explorer")
         self.rows_lane.restart()
+
+    async def caught_up(self) -> None:
+        """Give the rows a moment to arrive, so that a key typed ahead finds them."""
+        with anyio.move_on_after(_TYPE_AHEAD_SECONDS):
+            while self.active.wants_more and self.rows_lane.busy:
+                await anyio.sleep(0.002)
 
     def load_now(self) -> None:
         """For the first frame, which should not be an empty one."""
@@ -109,7 +118,7 @@ class Board(Vertical):
         self.detail_lane.poke()
 
     def on_descendant_focus(self) -> None:
-        if isinstance(focused := self.screen.focused, RowList):
+        if isinstance(focused := self.screen.focused, RowList) and focused is not self.active:
             self.active = focused
             self._changed()
 
@@ -152,7 +161,7 @@ class Board(Vertical):
         lines = await lane.in_thread(lambda: list(takewhile(is_wanted, paint(blocks, scope.width, pen))))
         if is_wanted():
             self.detail.caption(subject[0].kind.capitalize() if subject else "Detail")
-            self.detail.show((wanted, pen.palette), lines, scope.width)
+            self.detail.show((wanted, pen.palette), lines, scope.width, from_end=self.view.category.is_log)
 
 
 def _pages(request: Request, look: Look) -> list[Page]:

@@ -18,7 +18,7 @@ _LOOKING = (
     ("end,G", f"move({_FAR})", "", ""),
     ("left,h", "side(-1)", "← → h l", "sidebar, list, detail"),
     ("right,l", "side(1)", "", ""),
-    ("tab", "cycle(1)", "tab", "next pane"),
+    ("tab", "cycle(1)", "tab", "next list"),
     ("shift+tab", "cycle(-1)", "", ""),
     ("enter", "open", "enter", "open or jump to it"),
     ("escape,backspace", "back", "esc", "back"),
@@ -34,7 +34,6 @@ _LOOKING = (
 )
 UNDO = "u"
 
-_NAMES = {"`": "grave_accent"}
 _CATEGORIES = [view.category for view in (*VIEWS.values(), SEARCH)]
 _GATED = sorted({UNDO, *(action.key for category in _CATEGORIES for action in category.actions)})
 
@@ -42,16 +41,13 @@ _GATED = sorted({UNDO, *(action.key for category in _CATEGORIES for action in ca
 BINDINGS = [
     *(Binding(key, f"gated('{key}')", priority=True) for key in _GATED),
     *(Binding(keys, action, priority=True) for keys, action, _, _ in _LOOKING),
-    *(
-        Binding(_NAMES.get(view.key, view.key), f"view('{view.id}')", priority=True)
-        for view in VIEWS.values()
-    ),
+    *(Binding(view.key, f"view('{view.id}')", priority=True) for view in VIEWS.values()),
 ]
 TAKEN = {key for keys, *_ in _LOOKING for key in keys.split(",")}
 
 
 def reference() -> list[tuple[str, str]]:
-    return [("0-9 A-Z `", "go to that view")] + [(shown, about) for _, _, shown, about in _LOOKING if shown]
+    return [("0-9 A-Z", "go to that view")] + [(shown, about) for _, _, shown, about in _LOOKING if shown]
 
 
 def gated() -> list[tuple[str, str]]:

@@ -56,19 +56,22 @@ def counts(look: Look) -> dict[str, int | None]:
 
 def page(look: Look, ask: Ask, cursor: str | None = None) -> Page:
     """The first rows, and as many more as it takes to reach the `cursor`."""
-    category = ask.category
-    text = "" if category.searches else ask.filter
-    limit = SCAN if text or ask.order else ask.limit
     try:
-        records = category.records(look, limit)
-        keys = map(category.key, records)
-        if cursor and len(records) == limit < SCAN and cursor not in keys:
-            records = category.records(look, limit := SCAN)
-        total = category.total(look) if limit <= len(records) <= limit + 1 else len(records)
+        return _page(look, ask, cursor)
     except Damaged as error:
         if error.path == DATABASE:
             raise
         return Page(message=str(error), damaged=True)
+
+
+def _page(look: Look, ask: Ask, cursor: str | None) -> Page:
+    category = ask.category
+    text = "" if category.searches else ask.filter
+    limit = SCAN if text or ask.order else ask.limit
+    records = category.records(look, limit)
+    if cursor and len(records) == limit < SCAN and cursor not in map(category.key, records):
+        records = category.records(look, limit := SCAN)
+    total = category.total(look) if limit <= len(records) <= limit + 1 else len(records)
     if text or ask.order:
         records = _arranged(look, category, records, text, ask.order)
     reached = (

@@ -20,6 +20,7 @@ from dokoro.screens.status import Status
 from dokoro.screens.theme import Palette
 from dokoro.screens.widgets.bars import Hint, Hints
 from dokoro.screens.widgets.pane import Drawn
+from dokoro.screens.widgets.rows import RowList
 from dokoro.screens.widgets.sidebar import Sidebar
 from dokoro.server.memory.store.store import Store
 
@@ -28,7 +29,6 @@ _ALWAYS: list[Hint] = [
     ("slash", "/", "filter"),
     ("s", "s", "search"),
     ("space", "space", "freeze"),
-    ("tab", "tab", "pane"),
     ("o", "o", "order"),
     ("question_mark", "?", "help"),
     ("q", "q", "quit"),
@@ -71,11 +71,13 @@ class Supervisor(Screen[None], inherit_bindings=False):
         self._trail.clear()
         self._go(VIEWS[view_id])
 
-    def action_move(self, lines: int) -> None:
+    async def action_move(self, lines: int) -> None:
+        if self.focused is not self.sidebar:
+            await self.board.caught_up()
         (self.focused if isinstance(self.focused, Drawn) else self.board.active).move(lines)
 
-    def action_page(self, pages: int) -> None:
-        self.action_move(pages * max((self.focused or self).content_size.height - 2, 1))
+    async def action_page(self, pages: int) -> None:
+        await self.action_move(pages * max((self.focused or self).content_size.height - 2, 1))
 
     def action_side(self, step: int) -> None:
         order = [self.sidebar, self.board.active, self.board.detail]
@@ -86,17 +88,23 @@ class Supervisor(Screen[None], inherit_bindings=False):
     def action_cycle(self, step: int) -> None:
         if self.board.has_class("-zoom"):
             self._zoom(False)
-        (self.focus_next if step > 0 else self.focus_previous)("Pane")
+        lists = [rows for rows in self.board.lists.values() if rows.ask]
+        self._focus(lists[(lists.index(self.board.active) + step) % len(lists)])
 
-    def action_open(self) -> None:
-        rows = self.board.active
+    async def action_open(self) -> None:
         if self.focused in (self._typing, self.sidebar):
             self._stop_typing()
-        elif rows.ask and rows.current:
-            if (link := rows.ask.category.link(rows.current.record)) and self.focused is rows:
-                self._jump(VIEWS[link[0]], link[1])
-            else:
-                self._zoom(not self.board.has_class("-zoom"))
+            return
+        await self.board.caught_up()
+        rows, aside = self.board.active, self.board.lists["aside"]
+        if not (rows.ask and rows.current):
+            return
+        if self.focused is rows and (link := rows.ask.category.link(rows.current.record)):
+            self._jump(VIEWS[link[0]], link[1])
+        elif self.focused is rows and aside.current:
+            self._focus(aside)
+        else:
+            self._zoom(not self.board.has_class("-zoom"))
 
     def action_back(self) -> None:
         ask = self.board.active.ask
@@ -107,6 +115,8 @@ class Supervisor(Screen[None], inherit_bindings=False):
             self.board.revise(filter="")
         elif self._trail:
             self._go(*self._trail.pop())
+        elif self.board.active is not self.board.main:
+            self._focus(self.board.main)
         elif self.board.view is not OVERVIEW:
             self._go(OVERVIEW)
 
@@ -146,7 +156,8 @@ class Supervisor(Screen[None], inherit_bindings=False):
     def action_help(self) -> None:
         self.app.push_screen(Help(read_only=self.store.read_only))
 
-    def action_gated(self, key: str) -> None:
+    async def action_gated(self, key: str) -> None:
+        await self.board.caught_up()
         offered, subject = self._offered(), self.board.subject
         if self.store.read_only:
             self.gate.refuse("This dashboard was started with --read-only.")
@@ -161,8 +172,8 @@ class Supervisor(Screen[None], inherit_bindings=False):
         self._trail.clear()
         self._go(event.view, focus=self.focused is not self.sidebar)
 
-    def on_row_list_opened(self) -> None:
-        self.action_open()
+    async def on_row_list_opened(self) -> None:
+        await self.action_open()
 
     def on_input_changed(self, event: Input.Changed) -> None:
         self.board.revise(filter=event.value.strip())
@@ -178,7 +189,8 @@ class Supervisor(Screen[None], inherit_bindings=False):
         if self.gate.undo:
             hints.append((keys.UNDO, keys.UNDO, "undo"))
         timeline = [("left_square_bracket", "[ ]", "time")] * self.board.has_class("-explorer")
-        self._hints.update([*hints, *timeline, *_ALWAYS], strong=len(hints))
+        more = [("tab", "tab", "next list")] * bool(self.board.view.more)
+        self._hints.update([*hints, *timeline, *more, *_ALWAYS], strong=len(hints))
 
     def _offered(self) -> list[Action]:
         subject = self.board.subject
@@ -196,7 +208,11 @@ class Supervisor(Screen[None], inherit_bindings=False):
         self._trail.append((self.board.view, self.board.main.key if walking else None))
         self._go(view, key)
         if walking:
-            self.set_focus(walking)
+            self._focus(walking)
+
+    def _focus(self, rows: RowList) -> None:
+        self.set_focus(rows)
+        self.board.on_descendant_focus()  # now, because the next key may come before the event
 
     def _zoom(self, zoomed: bool) -> None:
         self.board.set_class(zoomed, "-zoom")

@@ -46,7 +46,7 @@ class Screen:
 
     async def until(self, text, *, gone=False):
         """Wait for the screen to show a text. The deadline only keeps a failure from hanging."""
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + 15
         while (text in self.text) == gone:
             assert time.monotonic() < deadline, (
                 f"{text!r} {'stayed' if gone else 'never showed'} in\n{self.text}"
@@ -92,7 +92,7 @@ SHOTS = {
     "claims": ["6", "j"],
     "workspace": ["1"],
     "feedback": ["9", "shift+tab"],
-    "graph": ["E", *"jjjjj", "tab", "j"],
+    "graph": ["E", *"jjjjj", "enter", "j"],
     "dream": ["D"],
 }
 

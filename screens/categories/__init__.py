@@ -34,7 +34,7 @@ class View(NamedTuple):
 
 
 OVERVIEW = View(
-    "`",
+    "O",
     "Overview",
     needs.Needs(),
     (("agents", agents.AgentsAtWork()), ("plans", plans.PlansUnderWay()), ("foot", activity.Activity())),

@@ -53,7 +53,7 @@ class Pages(Category[Page]):
     def detail(self, look: Look, record: Page) -> Iterator[Block]:
         yield from (ink.title(record.title), GAP)
         yield Para(Span(record.damage, "bad")) if record.damage else Prose(record.body)
-        yield Section("Page")
+        yield Section("About")
         yield from ink.facts(
             ("state", (_state(record.confidence), ink.muted(" · volatile" * record.volatile))),
             ("verified", ink.moment(record.verified_at)),

@@ -13,21 +13,9 @@ from dokoro.screens.ink import GAP, Block, Line, Para, Prose, Section, Span
 from dokoro.server.memory import archive, journal, markdown, sweep, times, worklog
 from dokoro.server.memory.journal import File
 from dokoro.server.memory.plans import shelf
-from dokoro.server.memory.store.transactions import Reading
 
 _IDLE_SECONDS = 3600
 _STAMPED = re.compile(r"(\d{4}-\d\d-\d\d)(?:-(\d\d)h(\d\d)-[a-z]+day)?-?(.*)")
-
-
-def document(db: Reading, path: str) -> Iterator[Block]:
-    if (text := db.files.text(path)) is None:
-        yield Para(ink.muted(f"{path} is no longer there."))
-        return
-    fields, body = markdown.parse(text)
-    shown = [(name, _flat(value)) for name, value in fields.items() if name != "title"]
-    yield Prose(body)
-    yield Section("File")
-    yield from ink.facts(("path", path), *shown)
 
 
 def _flat(value: object) -> str:
@@ -57,12 +45,15 @@ class Files(Category[File]):
         return ink.muted(f"{day} {hour}:{minute}" if hour else day), rest or stem
 
     def detail(self, look: Look, record: File) -> Iterator[Block]:
-        return document(look.db, record.path)
+        fields, body = markdown.parse(look.db.files.text(record.path) or "")
+        shown = [(name, _flat(value)) for name, value in fields.items() if name != "title"]
+        yield from (Prose(body), Section("About"), *ink.facts(("path", record.path), *shown))
 
 
 class Current(Files):
     id, label = "current", "Current workspace"
-    columns = (Column("File"), Column("Updated", 8, right=True))
+    columns = (Column("File", 10), Column("Updated", 8, right=True), Column("Workspace"))
+    is_single = is_log = True
     empty = "No workspace is open. An agent opens one with dokoro_workspace_claim."
 
     def records(self, look: Look, limit: int) -> Sequence[File]:
@@ -74,7 +65,15 @@ class Current(Files):
         return Item(record.name, f"updated {times.ms(modified)}{idle}")
 
     def cells(self, look: Look, record: File) -> tuple[Line, ...]:
-        return record.name, ink.age(look.db.files.modified(record.path), "ago")
+        from dokoro.server.memory.workspace import current, lock
+
+        held, opened = lock.read(look.db), current.read(look.db)
+        holder = (ink.agent(held.agent_id), ink.muted(" · ")) if held and lock.is_held(look.db, held) else ()
+        task = _flat(opened.fields.get("task", "")) if opened else ""
+        return record.name, ink.age(look.db.files.modified(record.path), "ago"), (*holder, task)
+
+    def detail(self, look: Look, record: File) -> Iterator[Block]:
+        yield Prose(markdown.split(look.db.files.text(record.path) or "")[1])
 
 
 def _archive_daily(look: Look, file: File) -> Prompt:
@@ -147,6 +146,7 @@ def _is_plan(file: File) -> bool:
 class Sweep(Category[dict[str, Any]]):
     id, label, kind = "sweep", "Archive sweep status", "file"
     columns = (Column("Last run", 8), Column("Result"))
+    is_single = True
     empty = "No sweep has run. Claiming the workspace runs one, and so does dokoro_archive_sweep."
 
     def records(self, look: Look, limit: int) -> Sequence[dict[str, Any]]:

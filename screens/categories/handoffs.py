@@ -64,7 +64,7 @@ class Handoffs(Category[Handoff]):
         yield from [GAP] * bool(record.open_items)
         yield from (Para(item, ink.muted("○ ")) for item in record.open_items)
         taker = record.claimed_by
-        yield Section("Handoff")
+        yield Section("About")
         yield from ink.facts(
             ("left", ink.moment(times.stored(record.created_at))),
             ("taken", ink.moment(times.stored(record.claimed_at)) or "not yet"),

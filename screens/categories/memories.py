@@ -70,8 +70,9 @@ class Memories(Category["Marked"]):
 
     def detail(self, look: Look, record: "Marked") -> Iterator[Block]:
         memory = record.memory
-        yield from (Prose(memory.text), Section(memory.kind.capitalize()))
+        yield from (Prose(memory.text), Section("About"))
         yield from ink.facts(
+            ("kind", memory.kind),
             ("marked", _badge(record.marks).text and _badge(record.marks)),
             ("when", ink.moment(memory.at)),
             ("by", memory.agent and ink.agent(memory.agent)),

@@ -59,7 +59,7 @@ def checklist(plan: Plan, *, archived: bool) -> Iterator[Block]:
         yield from (Para(Span(f"blocked: {blocker}", "warn"), indent) for blocker in blockers)
         if item.notes:
             yield Para(Span(item.notes, "italic muted"), indent)
-    yield Section("Plan")
+    yield Section("About")
     yield from ink.facts(
         ("owner", plan.author and ink.agent(plan.author)),
         ("branch", plan.branch),
@@ -164,8 +164,8 @@ class PlansUnderWay(Plans):
     def cells(self, look: Look, record: Entry) -> tuple[Line, ...]:
         standing, name, owner, progress = super().cells(look, record)
         item = record.require().next_item
-        lead = ink.muted("→") if _standing(record).text == "active" else standing
-        return name, owner, progress, (*ink.parts(lead), ink.muted(f" {item.text}" if item else ""))
+        flag = () if _standing(record).text == "active" else (*ink.parts(standing), " ")
+        return name, owner, progress, (*flag, ink.muted(f"→ {item.text}" if item else ""))
 
     def link(self, record: Entry) -> tuple[str, str]:
         return Plans.id, record.id

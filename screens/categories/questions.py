@@ -87,10 +87,13 @@ class Questions(Category[Question]):
             for key, option in zip(_KEYS, record.options, strict=False):
                 yield Para(option, Span(f" {key}  ", "bold accent"))
             yield from [GAP] * bool(record.options)
-            yield Para((ink.muted("In your own words: "), f"dokoro answer {record.id} TEXT"))
+            yield from (
+                Para(ink.muted("To answer in your own words:")),
+                Para(f"dokoro answer {record.id} TEXT"),
+            )
         else:
             yield Para(record.answer or "", Span("→ ", "good"))
-        yield Section("Question")
+        yield Section("About")
         yield from ink.facts(
             ("from", record.author and ink.agent(record.author)),
             ("priority", Span(record.priority, _TONES[record.priority])),

@@ -25,16 +25,19 @@ class Detail(Pane):
     @property
     def room(self) -> int:
         """The width for text, less a margin and the scrollbar."""
-        return max(self.content_size.width - 3, 10)
+        return max(self.content_size.width - 2, 10)
 
-    def show(self, subject: Hashable, lines: Sequence[Painted], width: int) -> None:
+    def show(
+        self, subject: Hashable, lines: Sequence[Painted], width: int, *, from_end: bool = False
+    ) -> None:
         same = subject == self._subject and width == self._width
-        before, at_end = self.lines, 0 < self.max_scroll_y <= self.scroll_offset.y
+        before = self.lines
+        at_end = from_end and (not same or self.max_scroll_y <= self.scroll_offset.y)
         self.lines, self._subject, self._width = lines, subject, width
         if not same or len(before) != len(lines):
             self.virtual_size = Size(0, len(lines))
             if at_end or not same:
-                self.scroll_to(y=len(lines) if same else 0, animate=False, force=True, immediate=True)
+                self.scroll_to(y=len(lines) if at_end else 0, animate=False, force=True, immediate=True)
             self.refresh()
         else:
             for number, (old, new) in enumerate(zip(before, lines, strict=True)):

@@ -37,10 +37,12 @@ class Pane(Drawn, ScrollView, can_focus=True):
         self._captions = ("", "")
 
     def caption(self, title: str, note: str = "") -> None:
-        if (title, note) != self._captions:
-            self._captions = title, note
-            self.border_title = Content(one_line(title))
-            self.border_subtitle = Content(one_line(note))
+        # Textual pads a title only between corners. A short screen's frames have none, and no foot.
+        framed = bool(self.styles.border_left[0])
+        captions = (one_line(title), one_line(note)) if framed else (f" {one_line(f'{title} {note}')} ", "")
+        if captions != self._captions:
+            self._captions = captions
+            self.border_title, self.border_subtitle = map(Content, captions)
 
     def flash(self, keys: Iterable[Hashable]) -> None:
         if fresh := dict.fromkeys(keys, token := object()):

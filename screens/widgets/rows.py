@@ -30,6 +30,8 @@ class RowList(Pane):
         self.headed = True
         self._answered: Ask | None = None
         self._index = 0
+        #: The rest of a move that went past the rows at hand.
+        self._beyond = 0
         self._widths: list[int] = []
 
     @property
@@ -43,6 +45,7 @@ class RowList(Pane):
     def point(self, ask: Ask | None, key: str | None) -> None:
         """Turn to another category. No row of the old one stays for a key to act on."""
         self.ask, self.key, self.page, self._answered, self._index = ask, key, Page(), None, 0
+        self._beyond = 0
         self.display = ask is not None
         self.caption(ask.category.label if ask else "")
         self.refresh()
@@ -62,14 +65,16 @@ class RowList(Pane):
         index = next((i for i, row in enumerate(page.rows) if row.key == self.key), None)
         if changed or index != self._index:
             self._widths = []
-            self.virtual_size = Size(0, len(page.rows) + self.headed)
-            self._place((self._index if self.key else 0) if index is None else index)
+            self.virtual_size = Size(0, max(len(page.rows), 1) + self.headed)
+            self._place(((self._index if self.key else 0) if index is None else index) + self._beyond)
+        self._beyond = 0
 
     def move(self, lines: int) -> None:
-        self._place(self._index + lines)
-        shown = len(self.page.rows)
-        if self.ask and self._index + PAGE // 2 > shown and shown < min(self.page.length, SCAN):
-            self.ask = self.ask._replace(limit=min(2 * shown, SCAN))
+        wanted, reach = self._index + lines, min(self.page.length, SCAN)
+        self._place(wanted)
+        if self.ask and len(self.page.rows) < min(wanted + PAGE // 2, reach):
+            self.ask = self.ask._replace(limit=min(wanted + 2 * PAGE, SCAN))
+            self._beyond = wanted - self._index
         self.post_message(self.Moved())
 
     def tick(self, now: float) -> None:
@@ -108,6 +113,8 @@ class RowList(Pane):
     def on_resize(self) -> None:
         self._widths = []
         self._place(self._index)
+        if self.ask:
+            self._caption(self.ask)
 
     def on_click(self, event: events.Click) -> None:
         if (at := event.get_content_offset(self)) and at.y >= self.headed:

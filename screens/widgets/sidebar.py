@@ -11,8 +11,6 @@ from dokoro.screens.categories import GROUPS, OVERVIEW, VIEWS, View
 from dokoro.screens.ink import Span
 from dokoro.screens.widgets.pane import Drawn
 
-_LINES = [view for group in GROUPS for view in (None, *group)][1:]
-
 
 class Sidebar(Drawn, can_focus=True):
     @dataclass
@@ -57,5 +55,9 @@ class Sidebar(Drawn, can_focus=True):
             self.post_message(self.Chosen(view))
 
     def _at(self, y: int) -> View | None:
-        index = y - (self.size.height > len(_LINES))
-        return _LINES[index] if 0 <= index < len(_LINES) else None
+        """The view on a line. The blank lines between groups go first when room is short."""
+        lines: list[View | None] = []
+        spare = self.size.height - len(VIEWS)
+        for number, group in enumerate(GROUPS):
+            lines += [None] * (spare >= len(GROUPS) - number) + list(group)
+        return lines[y] if y < len(lines) else None
