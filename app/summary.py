@@ -19,7 +19,7 @@ _ORDER = [VIEWS[name] for name in dict.fromkeys([*_FIRST.split(), *VIEWS]) if na
 
 #: For `--fail-on`: how many there are, and of what.
 CONDITIONS: dict[str, tuple[Callable[[Look], int], str]] = {
-    "stale": (lambda look: sum(claim.abandoned for claim in look.claims), "abandoned claim"),
+    "stale": (lambda look: len(look.abandoned), "abandoned claim"),
     "blocked": (lambda look: sum(map(is_blocked, look.plans)), "blocked plan"),
     "questions": (lambda look: len(look.open_questions), "open question"),
 }

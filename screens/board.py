@@ -79,7 +79,7 @@ class Board(Vertical):
             rows.point(*self._remembered.get(category, (Ask(category), None)) if category else (None, None))
         self.view, self.active = view, self.main
         self.set_class(view is OVERVIEW, "-overview")
-        self.set_class(view.category.is_single, "-single")
+        self.set_class(view.category.is_stacked, "-stacked")
         self.set_class("aside" in places, "-explorer")
         self.rows_lane.restart()
 
@@ -132,18 +132,17 @@ class Board(Vertical):
         return {rows: (rows.ask, rows.key) for rows in self.lists.values() if rows.ask}
 
     async def _load_rows(self) -> None:
-        request, scope = self._request(), self.scope
-        if self._anchor != scope.anchor:
+        if self._anchor != self.main.key:
+            self._anchor = self.main.key
             self.lists["aside"].start_over()
-        self._anchor = scope.anchor
+        request, scope = self._request(), self.scope
         # The screen's banner names what is wrong with the store, and the rows stay as they were.
         with suppress(Refused):
             self._show_rows(request, await lane.look(self._store, partial(_pages, request), scope))
 
     def _show_rows(self, request: Request, pages: list[Page]) -> None:
-        for (rows, (ask, key)), page in zip(request.items(), pages, strict=True):
-            # A page that was read for another cursor may not reach this one's record.
-            if rows.ask == ask and (rows.key == key or rows.page.rows):
+        for (rows, (ask, _)), page in zip(request.items(), pages, strict=True):
+            if rows.ask == ask:
                 rows.show(ask, page)
         self._changed()
 

@@ -21,7 +21,7 @@ _LOOKING = (
     ("tab", "cycle(1)", "tab", "next list"),
     ("shift+tab", "cycle(-1)", "", ""),
     ("enter", "open", "enter", "open or jump to it"),
-    ("escape,backspace", "back", "esc", "back"),
+    ("escape", "back", "esc", "back"),
     ("slash", "filter", "/", "filter the list"),
     ("s", "search", "s", "search everything"),
     ("o", "order", "o", "change the order"),

@@ -1,5 +1,6 @@
 """Markdown as lines, by Rich. A long text is drawn in pieces, so an append redraws only the last."""
 
+import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import ClassVar
@@ -16,7 +17,7 @@ from dokoro.screens.theme import Palette
 from dokoro.server.memory.text import printable
 
 _PIECE = 2_000
-_TOO_LONG = 20_000  # characters in one piece, past which it is shown as plain text
+_TOO_LONG = 20_000  # characters in a piece; a single line past this is shown as plain text
 
 _TONES = {
     "h1": "bold accent",
@@ -39,6 +40,9 @@ _TONES = {
 # Without `html`, `List<int>` stays text. Without `reference`, so does a line like `[TODO]: later`.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _PARSER.disable(["reference", "image", "entity"])
+
+# A dump holds a whole file, whose front matter would read as one long heading.
+_INNER_FRONT_MATTER = re.compile(r"(?<=\n\n)---\n((?:(?:\w+:| ).*\n){1,40})---(?=\n)")
 
 
 class _Heading(Heading):
@@ -92,13 +96,14 @@ def _pieces(markdown: str) -> Iterator[str]:
     """Cut at blank lines outside code fences."""
     piece: list[str] = []
     size, fenced = 0, False
-    for line in printable(markdown).split("\n"):
+    for line in _INNER_FRONT_MATTER.sub(r"```\n\1```", printable(markdown)).split("\n"):
+        at_gap = size > _PIECE and not fenced and not piece[-1].strip()
+        if at_gap or (piece and size + len(line) > _TOO_LONG):
+            yield "\n".join(piece)
+            piece, size = [], 0
         fenced ^= line.lstrip().startswith(("```", "~~~"))
         piece.append(line)
         size += len(line) + 1
-        if size > _TOO_LONG or (size > _PIECE and not fenced and not line.strip()):
-            yield "\n".join(piece)
-            piece, size = [], 0
     yield "\n".join(piece)
 
 

@@ -41,6 +41,8 @@ class Supervisor(Screen[None], inherit_bindings=False):
 
     def __init__(self, store: Store, view: View, *, bell: bool) -> None:
         super().__init__()
+        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (104, "-wide"), (180, "-vast")]
+        self.VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall")]
         self.store = store
         self.board = Board(store)
         self.sidebar = Sidebar()
@@ -65,7 +67,9 @@ class Supervisor(Screen[None], inherit_bindings=False):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "gated":
             return parameters[0] not in keys.TAKEN or any(one.key == parameters[0] for one in self._offered())
-        return not (self.focused is self._typing and action in ("side", "cycle"))
+        # While typing, the keys that edit text belong to the input.
+        steps = action == "move" and parameters[0] in (1, -1)
+        return self.focused is not self._typing or steps or action in ("open", "back", "reload")
 
     def action_view(self, view_id: str) -> None:
         self._trail.clear()

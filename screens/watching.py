@@ -7,10 +7,8 @@ from pathlib import Path
 
 import anyio
 
-from dokoro.migrations import HEAD
 from dokoro.server.memory import overview
 from dokoro.server.memory.errors import Refused
-from dokoro.server.memory.hooks import spool
 from dokoro.server.memory.store.store import Store
 
 _POLL_SECONDS = 0.04
@@ -30,7 +28,6 @@ def database(store: Store, changed: Callable[[], object], stop: threading.Event)
         try:
             version = store.version()
             if polls % _POLLS_A_LOOK == 0:
-                _take_in_hooks(store)
                 with store.read() as db:
                     liveness = overview.liveness(db), store.location.exists()
             polls += 1
@@ -39,15 +36,6 @@ def database(store: Store, changed: Callable[[], object], stop: threading.Event)
             stop.wait(_POLL_SECONDS * _POLLS_A_LOOK / 2)
         if (version, liveness) != before:
             changed()
-
-
-def _take_in_hooks(store: Store) -> None:
-    """Where no server runs, the heartbeats that hooks leave would wait for the next write."""
-    if not store.read_only and spool.waiting(store.root) and store.revision() == HEAD:
-        from dokoro.server.memory.hooks import intake
-
-        with suppress(Refused):
-            intake.catch_up(store)
 
 
 async def files(root: Path, changed: Callable[[], object]) -> None:

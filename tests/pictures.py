@@ -6,8 +6,9 @@ import random
 import sys
 import tempfile
 import time
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
+from unittest import mock
 
 from dokoro.app.demo import story
 from dokoro.app.demo.crew import Crew
@@ -46,7 +47,7 @@ class Screen:
 
     async def until(self, text, *, gone=False):
         """Wait for the screen to show a text. The deadline only keeps a failure from hanging."""
-        deadline = time.monotonic() + 15
+        deadline = time.monotonic() + 30
         while (text in self.text) == gone:
             assert time.monotonic() < deadline, (
                 f"{text!r} {'stayed' if gone else 'never showed'} in\n{self.text}"
@@ -74,15 +75,18 @@ async def watching(store, size=(160, 45), **options):
         yield screen
 
 
-@contextmanager
 def demo_store(project):
-    """The demo's story, told the same way every time."""
-    location = Location(project / "dokoro", project, "the demo")
-    project.mkdir(exist_ok=True)
+    return Store(Location(project / "dokoro", project, "the demo"), clock=lambda: NOW)
+
+
+def tell_story(project):
+    """The demo's story, told the same way every time. Its own calls' latencies would differ."""
     random.seed(0)
-    with closing(Crew(location, lambda: NOW)) as crew, closing(Store(location, clock=lambda: NOW)) as store:
+    project.mkdir(exist_ok=True)
+    crew = Crew(demo_store(project).location, lambda: NOW)
+    with mock.patch.dict(os.environ, DOKORO_AUTO_FEEDBACK="off"), closing(crew):
         story.so_far(crew)
-        yield store
+    os.utime(project / "dokoro/current.md", (NOW - 300, NOW - 300))
 
 
 SHOTS = {
@@ -106,8 +110,9 @@ async def shoot(store, folder):
 
 
 if __name__ == "__main__":
-    os.environ |= {"TZ": "UTC", "DOKORO_AUTO_FEEDBACK": "off", "DOKORO_EMBEDDER": "off"}
+    os.environ |= {"TZ": "UTC", "DOKORO_EMBEDDER": "off"}
     time.tzset()
     Path(sys.argv[1]).mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as temporary, demo_store(Path(temporary) / "shop") as opened:
-        asyncio.run(shoot(opened, Path(sys.argv[1])))
+    with tempfile.TemporaryDirectory() as temporary:
+        tell_story(shop := Path(temporary) / "shop")
+        asyncio.run(shoot(demo_store(shop), Path(sys.argv[1])))

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from itertools import cycle
 
 from dokoro.app.demo.crew import Agent, Crew
+from dokoro.app.demo.dreaming import dream
 from dokoro.server.memory import times
+from dokoro.server.memory.recall import proposals
 
 SCHEMA = "db/schema.sql"
 
@@ -18,8 +20,11 @@ _CHORES = (
 def so_far(crew: Crew) -> None:
     _earlier_sessions(crew)
     _architecture(crew)
+    _dreams(crew)
     _track_records(crew)
     _this_morning(crew)
+    crew.ago(0.5)
+    proposals.propose(crew.store, newest=30)
     crew.ago(0)
 
 
@@ -101,6 +106,28 @@ def _architecture(crew: Crew) -> None:
             subject_type="service",
             object_type="service",
         )
+
+
+def _dreams(crew: Crew) -> None:
+    crew.ago(30, days=1)
+    dream(
+        crew.vole,
+        "move-orders-to-kafka",
+        page="order-queue",
+        title="Orders go through Kafka",
+        claim="Each region has one topic, keyed by order id.",
+        quote="stream through Kafka, one topic a region",
+    )
+    (crew.store.root / "dream/config.json").write_text('{"applyMode": "review"}')
+    crew.ago(32)
+    dream(
+        crew.heron,
+        "chase-the-login-race",
+        page="token-refresh",
+        title="Token refresh needs a lock",
+        claim="Two tabs can refresh one token at once, so the refresh takes a lock for each user.",
+        quote="Two tabs refresh one session token at once",
+    )
 
 
 def _track_records(crew: Crew) -> None:

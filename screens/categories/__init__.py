@@ -16,6 +16,7 @@ from dokoro.screens.categories import (
     memories,
     needs,
     plans,
+    proposals,
     questions,
 )
 from dokoro.screens.categories.base import Category
@@ -57,6 +58,7 @@ MEMORY = (
     View("B", "Blocks", blocks.Blocks()),
     View("S", "Summaries", memories.Summaries()),
     View("N", "Notes", memories.AgentNotes()),
+    View("L", "Proposals", proposals.Proposals()),
     View("P", "Pages", dreams.Pages()),
     View("D", "Dreams", dreams.Runs()),
     View("M", "Machines", machines.Machines()),

@@ -58,7 +58,7 @@ class Agents(Category[Agent]):
             Tick(record.last_heartbeat, "ago"),
             plural(held, "file") if held else "",
             ink.sparkline(look.activity[record.id.casefold()], name.tone),
-            record.focus or ink.muted(record.status),
+            (ink.muted(f"{record.status} " * (record.status != "active")), record.focus or ""),
         )
 
     def detail(self, look: Look, record: Agent) -> Iterator[Block]:

@@ -102,8 +102,8 @@ class Category(Generic[R]):
     actions: tuple[Action, ...] = ()
     #: Whether a cursor on the first row stays there as newer rows arrive.
     is_feed = False
-    #: Whether it has one record at most, whose detail then gets the room.
-    is_single = False
+    #: Whether its list stays short, above a detail that gets the whole width.
+    is_stacked = False
     #: Whether its detail grows at the end, and so opens there.
     is_log = False
     #: Whether `records` applies the typed text itself.

@@ -53,7 +53,7 @@ class Files(Category[File]):
 class Current(Files):
     id, label = "current", "Current workspace"
     columns = (Column("File", 10), Column("Updated", 8, right=True), Column("Workspace"))
-    is_single = is_log = True
+    is_stacked = is_log = True
     empty = "No workspace is open. An agent opens one with dokoro_workspace_claim."
 
     def records(self, look: Look, limit: int) -> Sequence[File]:
@@ -146,7 +146,7 @@ def _is_plan(file: File) -> bool:
 class Sweep(Category[dict[str, Any]]):
     id, label, kind = "sweep", "Archive sweep status", "file"
     columns = (Column("Last run", 8), Column("Result"))
-    is_single = True
+    is_stacked = True
     empty = "No sweep has run. Claiming the workspace runs one, and so does dokoro_archive_sweep."
 
     def records(self, look: Look, limit: int) -> Sequence[dict[str, Any]]:

@@ -37,7 +37,7 @@ class Pane(Drawn, ScrollView, can_focus=True):
         self._captions = ("", "")
 
     def caption(self, title: str, note: str = "") -> None:
-        # Textual pads a title only between corners. A short screen's frames have none, and no foot.
+        # Textual pads a title only between corners. A small screen's frames have none, and no foot.
         framed = bool(self.styles.border_left[0])
         captions = (one_line(title), one_line(note)) if framed else (f" {one_line(f'{title} {note}')} ", "")
         if captions != self._captions:

@@ -37,6 +37,11 @@ class Glance:
     def claims(self) -> list[listing.Claim]:
         return listing.open_claims(self.db)
 
+    @property
+    def abandoned(self) -> list[listing.Claim]:
+        """The claims that the human may release, less the automatic ones that simply ran out."""
+        return [claim for claim in self.claims if claim.abandoned and not (claim.automatic and claim.expired)]
+
     @cached_property
     def waiters(self) -> dict[str, list[str]]:
         return listing.waiters(self.db)
@@ -98,8 +103,10 @@ class Glance:
         return [*self._holders_gone(), *(need for group in oldest_first for need in group)]
 
     def _holders_gone(self) -> Iterator[Need]:
-        ranked = sorted(self.claims, key=lambda one: (one.key not in self.waiters, one.holder != "crashed"))
-        for claim in ranked:
+        def urgency(claim: listing.Claim) -> tuple[bool, ...]:
+            return claim.key not in self.waiters, claim.expired, claim.holder != "crashed"
+
+        for claim in sorted(self.abandoned, key=urgency):
             if claim.holder == "crashed" or claim.holder == "stale":
                 yield Need(claim.holder, claim, claim.holder_heard)
 

@@ -1,8 +1,10 @@
+import shutil
 import time
+from contextlib import closing
 
 import pytest
 
-from tests.pictures import demo_store
+from tests.pictures import demo_store, tell_story
 
 
 @pytest.fixture
@@ -19,8 +21,17 @@ def utc():
     time.tzset()
 
 
+@pytest.fixture(scope="session")
+def stories():
+    """Where the demo's story was first told, once it has been."""
+    return []
+
+
 @pytest.fixture
-def demo(project, monkeypatch):
-    monkeypatch.setenv("DOKORO_AUTO_FEEDBACK", "off")  # latencies differ from run to run
-    with demo_store(project) as store:
+def demo(project, stories, tmp_path_factory):
+    if not stories:
+        stories.append(tmp_path_factory.mktemp("demo"))
+        tell_story(stories[0])
+    shutil.copytree(stories[0], project, dirs_exist_ok=True)
+    with closing(demo_store(project)) as store:
         yield store

@@ -65,7 +65,7 @@ async def test_a_live_holder_and_one_that_never_pinged_are_protected(sample, sto
     before = fingerprint(sample)
     with closing(Store(store.location, passive=True, clock=store.now)) as passive:
         async with watching(passive) as screen:
-            await screen.press("6", "r")
+            await screen.press("6", "j", "r")
             await screen.until("vole has never pinged")
             await screen.press("j", "r")
             await screen.until("heron is live")
@@ -84,7 +84,7 @@ async def test_a_confirmed_key_migrates_a_typescript_store(sample, store, agent)
 
 
 async def test_p_warns_of_unticked_items_and_loses_to_a_tick(agent, store, spawn):
-    plan = agent("heron").plan_create(title="Cards", items=["a", "b"]).field("ID")
+    plan = agent("heron").plan_create(title="Cards", items=["a", "b"]).field("Plan ID")
     file, other = store.root / f".mcp/plans/{plan}.json", spawn()
     async with watching(store) as screen:
         await screen.press("5", "p")
@@ -179,3 +179,20 @@ async def test_a_locked_store_still_shows_and_a_write_says_why_it_failed(stale, 
             await screen.until("Not done.")
             assert "locked" in screen.text
     assert holders(agent) == {"a.py": "wren"}
+
+
+async def test_a_staged_dream_is_approved_from_the_overview_and_rolled_back(demo):
+    page = demo.root / "dream/pages/token-refresh.md"
+    async with watching(demo) as screen:
+        await screen.press("G")
+        assert "Two tabs refresh one session token at once" in screen.text
+        await screen.press("a", "y")
+        assert page.exists()
+        await screen.press("D", "r", "y")
+    assert not page.exists()
+
+
+async def test_an_accepted_link_shows_in_the_graph(demo):
+    async with watching(demo) as screen:
+        await screen.press("L", "a", "y", "E")
+        assert "related_to" in screen.text

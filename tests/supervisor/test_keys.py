@@ -1,5 +1,7 @@
 """Finding one's way around."""
 
+import re
+
 import pytest
 
 from dokoro.screens import paging
@@ -9,15 +11,20 @@ from tests.pictures import watching
 pytestmark = pytest.mark.anyio
 
 
+def steady(text):
+    """The text without the random part of a run's id."""
+    return re.sub(r"(dream-\d{8}-)\w{6}", r"\1xxxxxx", text)
+
+
 @pytest.mark.parametrize("size", [(80, 24), (160, 45)], ids=["80x24", "160x45"])
 async def test_every_screen(demo, size, snapshot):
     async with watching(demo, size) as screen:
         for view in VIEWS.values():
             await screen.press(view.key)
-            assert screen.text == snapshot(name=view.id)
+            assert steady(screen.text) == snapshot(name=view.id)
         for name, key in (("help", "question_mark"), ("prompt", "r")):
             await screen.press("O", key)
-            assert screen.text == snapshot(name=name)
+            assert steady(screen.text) == snapshot(name=name)
             await screen.press("escape")
 
 

@@ -28,22 +28,21 @@ def report(store, view=None, *, as_json=True):
 def test_the_sample_store_shows_what_the_typescript_release_showed(sample, store, expected, migrated):
     if migrated:
         assert cli("init").returncode == 0
+    # The one difference: a claim that expired is still listed.
+    expected["summary"]["categories"][5]["count"] += 1
+    static = expected["staticSummary"].replace("<DOKORO_PATH>", str(sample)).replace("claims: 4", "claims: 5")
     assert report(store)["categories"][:11] == expected["summary"]["categories"]
-    assert report(store, as_json=False).startswith(
-        expected["staticSummary"].replace("<DOKORO_PATH>", str(sample))
-    )
+    assert report(store, as_json=False).startswith(static)
     for name, recorded in expected["categories"].items():
-        items = report(store, name)["items"]
+        items = [item for item in report(store, name)["items"] if not item.get("expired")]
         keys = ("id", "label", "sublabel", "kind", "archived")
         assert [{key: item[key] for key in keys if key in item} for item in items] == recorded["items"], name
 
 
-def test_expired_claims_stay_listed_with_typed_fields(sample, store, clock):
-    clock.advance(3600)
-    first, *rest = report(store, "claims")["items"]
-    assert len(rest) == 3
-    assert first["sublabel"].startswith("owner vole · expired 51m ago")
-    assert (first["expired"], first["releasable"], first["agent_id"]) == (True, True, "vole")
+def test_an_expired_claim_stays_listed_with_typed_fields(sample, store):
+    first = report(store, "claims")["items"][0]
+    assert first["sublabel"] == "owner wren · expired 59m ago · holder stale"
+    assert (first["expired"], first["releasable"], first["path"]) == (True, True, "docs/Catalogue.md")
 
 
 def test_browsing_changes_no_byte(sample, store):
@@ -56,8 +55,9 @@ def test_browsing_changes_no_byte(sample, store):
 
 
 def test_needs_come_most_urgent_first(sample, store):
-    assert [(need["kind"], need["label"]) for need in report(store)["needsYou"]][:3] == [
+    assert [(need["kind"], need["label"]) for need in report(store)["needsYou"]][:4] == [
         ("stale", "wren holds web/gallery.css"),
+        ("stale", "wren holds docs/Catalogue.md"),
         ("question", "Do gift cards expire?"),
         ("blocked", "Gift cards #3: No mail template yet"),
     ]

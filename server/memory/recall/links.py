@@ -45,10 +45,12 @@ def listed(db: Reading, limit: int | None = None) -> list[Link]:
     return [Link(*row) for row in db.execute(query.limit(limit))]
 
 
-def sides(store: Store, link: Link) -> tuple[Memory | None, Memory | None]:
-    """The two memories as they are now. None for one that is gone."""
+def with_ends(store: Store, db: Reading) -> list[tuple[Link, Memory | None, Memory | None]]:
+    """`listed`, each with its two memories as they are now. None stands for one that is gone."""
+    if not (found := listed(db)):
+        return []
     with index.view(store) as view:
-        return ends(view, link)
+        return [(link, *ends(view, link)) for link in found]
 
 
 def ends(view: index.View, link: Link) -> tuple[Memory | None, Memory | None]:
