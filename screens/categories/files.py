@@ -47,7 +47,9 @@ class Files(Category[File]):
     def detail(self, look: Look, record: File) -> Iterator[Block]:
         fields, body = markdown.parse(look.db.files.text(record.path) or "")
         shown = [(name, _flat(value)) for name, value in fields.items() if name != "title"]
-        yield from (Prose(body), Section("About"), *ink.facts(("path", record.path), *shown))
+        yield Prose(body)
+        yield Section("About")
+        yield from ink.facts(("path", record.path), *shown)
 
 
 class Current(Files):
