@@ -29,9 +29,9 @@ def decide(store, link, accept):
 
 def test_only_related_memories_are_proposed_and_a_proposal_is_no_link(pair, store, heron):
     assert proposals.propose(store, newest=10) == 1
-    (link,) = listed(store)
     with store.read() as db:
-        assert tuple(memory.id for memory in links.with_ends(store, db)[0][1:]) == pair
+        [(_, one, other)] = links.with_ends(store, db)
+    assert (one.id, other.id) == pair
     assert "Linked" not in heron.search(query="invoice").text
 
 
