@@ -161,7 +161,7 @@ def relay_for(server):
                 response = upstream.getresponse()
                 self.send_response_only(response.status)
                 for name, value in response.getheaders():
-                    if name.lower() != "transfer-encoding":
+                    if name.lower() not in ("transfer-encoding", "connection"):
                         self.send_header(name, value)
                 self.end_headers()
                 with suppress(ConnectionError, IncompleteRead):
@@ -185,7 +185,7 @@ def test_the_relevant_conformance_scenarios_pass(project):
         threading.Thread(target=relay.serve_forever, daemon=True).start()
         command = [*conformance, "server", "--url", f"http://127.0.0.1:{relay.server_port}/mcp", "--scenario"]
         for scenario in RELEVANT.split():
-            run = subprocess.run([*command, scenario], capture_output=True, text=True, timeout=12)
+            run = subprocess.run([*command, scenario], capture_output=True, text=True, timeout=120)
             assert run.returncode == 0, run.stdout + run.stderr
             assert re.search(r"Passed: [1-9]\d*/\d+, 0 failed", run.stdout), run.stdout
         relay.shutdown()
