@@ -6,7 +6,6 @@ from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
 from dokoro.server.memory.actor import HUMAN
-from dokoro.server.memory.errors import Unavailable
 from dokoro.server.memory.recall import embedders, index, proposals
 from dokoro.server.memory.store.location import locate
 from dokoro.server.memory.store.store import Store
@@ -38,12 +37,7 @@ def run(args: Namespace) -> int:
 def _embed(store: Store) -> str:
     if embedders.wants_download(store):
         print(f"Downloading {embedders.LOCAL_MODEL} (23 MB).", file=sys.stderr)
-        try:
-            embedders.download(store)
-        except Unavailable as error:
-            if embedders.chosen(store) is None:
-                raise
-            print(f"{error} Going on with Ollama.", file=sys.stderr)
+        embedders.download(store)
     if (embedder := embedders.chosen(store)) is None:
         if embedders.EMBEDDER.get(store.root) == "off":
             return "Nothing is embedded, because the embedder is off."

@@ -38,7 +38,7 @@ def run(args: Namespace) -> int:
         print(json.dumps([_record(hit) for hit in results.hits], indent=2))
     else:
         print("\n\n".join(lines.found(hit, _CHARACTERS) for hit in results.hits) or lines.NOTHING)
-    for note in results.notes:
+    for note in results.notes + results.advice:
         print(printable(note), file=sys.stderr)
     return 0
 

@@ -141,18 +141,25 @@ def test_a_retired_memory_leaves_recall_and_stays_in_history(summary, heron, fou
     assert found("otter") == [memory]
 
 
-def test_marks_follow_a_file_into_the_archive_but_not_onto_a_copy(write, heron, found):
+def test_marks_follow_a_file_into_the_archive_though_it_was_edited(write, heron, found):
     write("dokoro/daily/2026-01-05-a.md", "An otter.")
-    heron.memory_mark(id="file:daily/2026-01-05-a.md", mark="retire")
-    copy = write("dokoro/copy.md", "An otter.")
-    assert found("otter") == ["file:copy.md"]
-    copy.unlink()
+    heron.memory_mark(id="daily:2026-01-05-a", mark="retire")
+    write("dokoro/daily/2026-01-05-a.md", "An otter, edited.")
     heron.archive_sweep()
     assert found("otter") == []
+    assert "archive/daily/2026-W02" in heron.read(id="daily:2026-01-05-a").text
+
+
+def test_marks_follow_a_renamed_file_but_not_onto_a_copy(write, heron, found):
+    original = write("dokoro/daily/a.md", "An otter.")
+    heron.memory_mark(id="daily:a", mark="retire")
+    write("dokoro/daily/b.md", "An otter.")
+    assert found("otter") == ["daily:b"]
+    original.unlink()
+    assert found("otter") == []
     assert heron.session_recall().text == "(no past sessions)"
-    (moved,) = found("otter", history=True)
-    heron.memory_mark(id=moved, mark="restore")
-    assert found("otter") == [moved] == ["file:archive/daily/2026-W02/2026-01-05-a.md"]
+    heron.memory_mark(id="daily:b", mark="restore")
+    assert found("otter") == ["daily:b"]
 
 
 def test_the_humans_mark_needs_the_state_that_they_saw(summary, heron, store):

@@ -87,9 +87,9 @@ def test_a_big_store_sees_new_files_at_once_and_never_reads_out_a_stale_one(writ
     monkeypatch.setattr(walk, "_SMALL_FOLDER", 0)
     monkeypatch.setattr(walk, "_UNSETTLED_NS", 0)
     file = write("dokoro/daily/a.md", "An otter.")
-    assert found("otter") == ["file:daily/a.md"]
+    assert found("otter") == ["daily:a"]
     file.write_text("A long beaver.")
-    assert heron.read(id="file:daily/a.md").text.endswith("A long beaver.")
+    assert heron.read(id="daily:a").text.endswith("A long beaver.")
     file.write_text("Stoat.")
     assert found("beaver") == []
 

@@ -52,7 +52,7 @@ def test_each_way_of_typing_finds_its_memory_first(summary, found):
     first = {query: found(query)[:1] for queries in wanted.values() for query in queries}
     assert first == {query: [ids[name]] for name, queries in wanted.items() for query in queries}
     assert found("C++") == [ids["c++"]]
-    assert found("zeppelin") == found("京都") == []
+    assert found("zeppelin") == found("京都") == found("标题") == []
 
 
 def test_words_that_stand_together_beat_the_same_words_apart(summary, found):

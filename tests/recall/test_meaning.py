@@ -105,10 +105,14 @@ def test_a_moved_file_is_not_embedded_again(ollama, write, found):
     file.rename(file.with_name("b.md"))
     assert found("dog") == ["file:b.md"]
     assert json.dumps(ollama.requests).count("puppy") == 1
-    assert ollama.requests[0] == {
-        "model": "nomic-embed-text",
-        "input": ["search_query: dog", "search_document: A puppy."],
-    }
+    assert ollama.requests[0]["model"] == "nomic-embed-text"
+    assert ollama.requests[0]["input"][:2] == ["search_query: dog", "search_document: A puppy."]
+
+
+def test_a_model_that_finds_all_texts_alike_gives_no_false_hits(ollama, summary, found):
+    ollama.topics = (*ollama.topics, *["search_query search_document"] * 3)
+    dog, _ = summary("A puppy."), summary("Some cash.")
+    assert (found("dog"), found("car")) == ([dog], [])
 
 
 @pytest.mark.parametrize(
@@ -182,6 +186,14 @@ def test_auto_stays_with_ollama_once_it_has_embedded(ollama, store, summary, mon
     monkeypatch.setenv("DOKORO_EMBEDDER", "auto")
     monkeypatch.delenv("OLLAMA_URL")
     assert embedders.chosen(store).model == "nomic-embed-text"
+
+
+def test_auto_downloads_no_model_while_ollama_answers(ollama, store, monkeypatch):
+    pytest.importorskip("onnxruntime")
+    monkeypatch.setenv("DOKORO_EMBEDDER", "auto")
+    assert not embedders.wants_download(store)
+    ollama.reply = {"error": "no such model"}
+    assert embedders.wants_download(store)
 
 
 def test_a_search_never_downloads_the_model(heron, summary, monkeypatch, tmp_path):

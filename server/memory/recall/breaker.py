@@ -47,7 +47,7 @@ class Breaker:
         while self._trouble and not self.closed.wait(pause):
             started, pause = time.monotonic(), min(2 * pause, _LAST_RETRY)
             try:
-                embedder.embed(["Are you there?"], [])
+                embedder.probe()
             except Unavailable as error:
                 self._trouble = str(error)
             else:

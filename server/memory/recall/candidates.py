@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _BY_WORDS, _BY_MEANING = 40, 20
 #: The closeness from which a memory is a hit without any of the words, and from which it is good evidence.
-_CLOSE, _VERY_CLOSE = 0.15, 0.35
+_CLOSE, _VERY_CLOSE = 0.2, 0.4
 _MOST_WORDS = 0.45
 
 

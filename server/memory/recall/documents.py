@@ -9,7 +9,7 @@ from typing import Any
 
 from dokoro.server.memory import markdown, outline, times
 from dokoro.server.memory.recall import dates
-from dokoro.server.memory.recall.memories import Memory, version_of
+from dokoro.server.memory.recall.memories import Memory, id_of_file, version_of
 from dokoro.server.memory.text import one_line
 
 _EXPERIENCE = re.compile(r"session|episod|event|diary|journal|daily|weekly|meeting|log$|experience$")
@@ -40,7 +40,7 @@ def whole(path: str, text: str, kind: str) -> Memory:
     session = re.search(r'^session_id: *"?([^"\n]+)', text, re.MULTILINE)
     progress = _PROGRESS.search(body) if kind in ("dump", "log") else None
     return Memory(
-        f"file:{path}",
+        id_of_file(path),
         kind,
         title,
         body.rstrip(),

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.util import find_spec
@@ -54,8 +55,6 @@ _loading = threading.Lock()
 @dataclass(frozen=True, slots=True)
 class Embedder:
     model: str
-    #: What this model's cosine comes to for texts that have nothing in common.
-    unrelated: float
     #: What the model was trained to find before a query and before a passage.
     prefixes: tuple[str, str]
     #: From texts and the number of time-outs that it may take.
@@ -81,16 +80,19 @@ class Embedder:
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
         return vectors
 
+    def probe(self) -> None:
+        self.embed(["Are you there?"], [])
+
 
 def chosen(store: Store) -> Embedder | None:
     """It neither downloads nor loads anything. Raises `Unavailable` if `local` is demanded and missing."""
     wanted = EMBEDDER.get(store.root)
     if wanted in ("auto", "local") and (folder := _downloaded(store.root)) and _installed():
-        return Embedder(LOCAL_MODEL, 0.1, ("", ""), partial(_locally, folder))
+        return Embedder(LOCAL_MODEL, ("", ""), partial(_locally, folder))
     if wanted == "local":
         raise Unavailable(f"The local model is not there: {advice()}")
     if wanted == "ollama" or (wanted == "auto" and _uses_ollama(store)):
-        return Embedder(OLLAMA_MODEL, 0.3, ("search_query: ", "search_document: "), partial(_ask, store.root))
+        return Embedder(OLLAMA_MODEL, ("search_query: ", "search_document: "), partial(_ask, store.root))
     return None
 
 
@@ -99,8 +101,15 @@ def advice() -> str:
 
 
 def wants_download(store: Store) -> bool:
+    """Not under `auto` while Ollama does the work, as the local model would take its place."""
     wanted = EMBEDDER.get(store.root)
-    return (wanted == "local" or (wanted == "auto" and _installed())) and not _downloaded(store.root)
+    if _downloaded(store.root) or not (wanted == "local" or (wanted == "auto" and _installed())):
+        return False
+    with suppress(Unavailable):
+        if embedder := chosen(store):
+            embedder.probe()
+            return False
+    return True
 
 
 def download(store: Store) -> None:

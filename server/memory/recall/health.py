@@ -23,7 +23,7 @@ def embedder(store: Store) -> Iterator[Finding]:
             more = "the embedder is off" if off else f"to search by meaning too, {embedders.advice()}"
             yield Finding("ok", f"keywords only; {more}")
             return
-        chosen.embed(["Are you there?"], [])
+        chosen.probe()
     except Unavailable as error:
         yield Finding("warning", f"{error}. Until that is mended, only keywords are searched.")
         return

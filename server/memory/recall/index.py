@@ -66,7 +66,8 @@ class View:
     def resolve(self, memory_id: str, version: str | None = None) -> Memory | None:
         """The memory with this id or, if there is none, the one that it became when its file moved."""
         if found := self.having("id", [memory_id]):
-            return found[0].memory
+            # A daily file may have a namesake in the archive.
+            return max((entry.memory for entry in found), key=lambda memory: memory.version == version)
         same = (entry.memory for entry in self.having("version", [version] if version else []))
         return next((memory for memory in same if memory.could_have_been(memory_id)), None)
 

@@ -44,8 +44,10 @@ def found(hit: Hit, characters: int) -> str:
 def session(hit: Hit, characters: int) -> str:
     """The line format that callers of `dokoro_session_recall` parse."""
     memory = hit.memory
+    # Much of a dump is bookkeeping.
+    characters = characters if memory.kind == "summary" else min(characters, 600)
     model, messages = memory.details.get("model", memory.kind), memory.details.get("messages")
-    name = one_line(memory.session or memory.id.rpartition("/")[2].removesuffix(".md"), 200)
+    name = one_line(memory.session or memory.id.partition(":")[2], 200)
     head = f"[{times.iso(memory.at or 0)}] session={name} model={one_line(model, 80)}"
     head += f" msgs={'null' if messages is None else messages}"
     cut = f"(dokoro_read {memory.id})" * (len(memory.text) > characters)

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from sqlalchemy import bindparam, select
 
@@ -46,16 +46,12 @@ class Marked:
 def of(db: Reading, view: View | None, memories: Sequence[Memory]) -> list[Marked]:
     """The `view` finds the marks of files that have moved."""
     keys = {"ids": [one.id for one in memories], "versions": [one.version for one in memories if one.path]}
-    rows = {row.memory_id: row for row in db.execute(_OF, keys)}
-    for row in list(rows.values()):
-        if view and row.memory_id not in keys["ids"] and (moved := view.resolve(row.memory_id, row.version)):
-            rows.setdefault(moved.id, row)
-    return [
-        Marked(one, Marks(row.pinned, row.retired, row.reinforced_at), row.memory_id)
-        if (row := rows.get(one.id))  # type: ignore[assignment]
-        else Marked(one, Marks(), one.id)
-        for one in memories
-    ]
+    filed = {row.memory_id: (row.memory_id, row.version, _marks(row)) for row in db.execute(_OF, keys)}
+    for old_id, version, _ in list(filed.values()):
+        if view and old_id not in keys["ids"] and (moved := view.resolve(old_id, version)):
+            filed.setdefault(moved.id, filed[old_id])
+    found = (filed.get(one.id, (one.id, "", Marks())) for one in memories)
+    return [Marked(one, marks, filed_as) for one, (filed_as, _, marks) in zip(memories, found, strict=True)]
 
 
 def retired_ids(db: Reading) -> tuple[str, ...]:
@@ -118,7 +114,11 @@ def _record_once(db: Writing, event_id: str, event: dict[str, str]) -> bool:
 
 def _current(db: Writing, target: Marked) -> Marks:
     rows = db.execute(_OF, {"ids": [target.memory.id, target.filed_as], "versions": []})
-    return next((Marks(row.pinned, row.retired, row.reinforced_at) for row in rows), Marks())
+    return next(map(_marks, rows), Marks())
+
+
+def _marks(row: Any) -> Marks:
+    return Marks(row.pinned, row.retired, row.reinforced_at)
 
 
 def _switched(marks: Marks, mark: Mark) -> Marks:

@@ -32,6 +32,14 @@ VECTOR_INDEX = Setting(
 
 #: Passages that a search embeds itself, so that what was just written is found by meaning too.
 _FRESH_PASSAGES = 48
+#: Models differ in how alike they find any two texts, so each query is also held against these.
+_UNRELATED = (
+    "Glaciers carve valleys over millennia.",
+    "Whisk the yolks until they thicken.",
+    "Violins carry the second movement.",
+    "Parliament adjourned without voting.",
+    "Saturn has dozens of icy moons.",
+)
 
 Work = list[tuple[Shelf, Entry]]
 
@@ -49,6 +57,8 @@ class Meaning:
 
     def __init__(self, store: Store) -> None:
         self.breaker = Breaker()
+        #: The vectors of `_UNRELATED`, by model.
+        self.unrelated: dict[str, Vectors] = {}
         self._root = store.root
         self._shelves: dict[tuple[Catalog, str, str], Shelf] = {}
         self._loaded: dict[Shelf, vectors.InMemory] = {}
@@ -89,6 +99,8 @@ class Sense:
     meaning: Meaning
     embedder: Embedder
     vector: Vectors
+    #: Its cosine with texts that have nothing to do with it.
+    floor: float
     #: Whether memories are waiting to be embedded.
     backlog: bool
 
@@ -109,7 +121,7 @@ class Sense:
 
     def closeness(self, view: View, entries: Collection[Entry]) -> dict[str, Closeness]:
         """By digest, for the entries that have vectors."""
-        found, floor = {}, self.embedder.unrelated
+        found, floor = {}, self.floor
         for shelf in self._shelves(view):
             for digest, matrix in shelf.of([entry.digest for entry in entries]).items():
                 cosines = matrix @ self.vector
@@ -135,10 +147,18 @@ def sense(store: Store, embedder: Embedder, query: Query) -> Sense:
                 backlog = True
     # The telling words count twice, so that a name that is everywhere counts less.
     queries = list(dict.fromkeys([query.text, query.telling or query.text]))
-    found = meaning.breaker.embed(embedder, queries, [text for _, entry in work for text in passages(entry)])
-    keep(store, work, found[len(queries) :])
-    total = found[: len(queries)].sum(axis=0)
-    return Sense(meaning, embedder, total / max(float(np.linalg.norm(total)), 1e-9), backlog)
+    unrelated = meaning.unrelated.pop(embedder.model, None)
+    texts = [text for _, entry in work for text in passages(entry)]
+    found = meaning.breaker.embed(embedder, queries, [*texts, *(_UNRELATED if unrelated is None else ())])
+    asked, fresh, rest = np.split(found, [len(queries), len(queries) + len(texts)])
+    keep(store, work, fresh)
+    vector = asked.sum(axis=0)
+    vector /= max(float(np.linalg.norm(vector)), 1e-9)
+    unrelated, floor = rest if unrelated is None else unrelated, 0.0
+    if unrelated.shape[1] == len(vector):
+        meaning.unrelated[embedder.model] = unrelated
+        floor = float(np.clip(np.median(unrelated @ vector), 0, 0.99))
+    return Sense(meaning, embedder, vector, floor, backlog)
 
 
 def keep(store: Store, work: Work, found: Vectors) -> bool:

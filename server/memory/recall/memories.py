@@ -1,6 +1,7 @@
 """What recall finds, and which part of it a caller wants."""
 
 import hashlib
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,6 +19,12 @@ KINDS = tuple(kind for kinds in LAYERS.values() for kind in kinds)
 
 def version_of(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+
+
+def id_of_file(path: str) -> str:
+    """A daily file keeps its id in the archive."""
+    daily = re.fullmatch(r"(?:daily|archive/daily/[^/]+)/(.+)\.md", path)
+    return f"daily:{daily[1]}" if daily else f"file:{path}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,10 +59,11 @@ class Memory:
 
     def could_have_been(self, memory_id: str) -> bool:
         """Whether this memory would have that id, were its file somewhere else."""
-        if not self.path:
-            return False
-        before, found, after = self.id.partition(self.path)
-        return bool(found) and memory_id.startswith(before) and memory_id.endswith(after)
+        if self.kind == "library":
+            return (
+                memory_id.startswith("library:") and memory_id.partition("#")[2] == self.id.partition("#")[2]
+            )
+        return all(one.startswith(("file:", "daily:")) for one in (self.id, memory_id))
 
     def place(self, start: int = 0, end: int | None = None) -> str | None:
         """`path:first-last` for a span of the text, if it stands in a file."""

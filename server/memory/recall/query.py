@@ -13,7 +13,9 @@ from dokoro.server.memory.recall.index import View
 
 MAX_CHARACTERS = 2000
 _MAX_TERMS = 32
-_MAX_GUESSES = 8
+_MAX_GUESSES = 16
+#: What a guess at a word counts beside the word itself.
+_GUESSED = 0.7
 #: A word that this share of the memories has says nothing about any of them.
 _EVERYWHERE = 0.8
 
@@ -81,14 +83,18 @@ def weigher(view: View) -> Callable[[str], Weight]:
 
 def parse(view: View, text: str, now: float) -> Query:
     text = text.strip()[:MAX_CHARACTERS]
-    typed, weigh = terms.of(text), weigher(view)
+    typed, weigh = _typed(text), weigher(view)
     asked = {term: weigh(term) for term in dict.fromkeys([t for t in typed if t not in STOP_TERMS] or typed)}
     weights: dict[str, float] = {}
     total = 0.0
     for term, weight in asked.items():
-        guesses = {} if weight.share else {one: weigh(one).value for one in _guesses(view, term)}
-        total += max(guesses.values(), default=weight.value)
-        weights |= {term: weight.value} if weight.share else {one: guesses[one] * 0.7 for one in guesses}
+        lone = len(term) == 1 and terms.is_unspaced(term)
+        guesses = {one: weigh(one).value for one in _guesses(view, term)} if lone or not weight.share else {}
+        found = {one: value * _GUESSED for one, value in guesses.items()}
+        weights |= found | ({term: weight.value} if weight.share else {})
+        # A pair that no memory has mostly lies across two words.
+        straddles = not weight.share and terms.is_unspaced(term)
+        total += max(guesses.values(), default=weight.value * (0.2 if straddles else 1))
     rarest = set(sorted(weights, key=weights.__getitem__, reverse=True)[:_MAX_TERMS])
     weights = {term: value / total for term, value in weights.items() if term in rarest}
     phrases = {
@@ -106,6 +112,12 @@ def parse(view: View, text: str, now: float) -> Query:
         size / count if count else 1,
         count * math.prod(weight.share for weight in asked.values()),
     )
+
+
+def _typed(text: str) -> list[str]:
+    """The last character of an unspaced run adds nothing to the pair that it ends."""
+    pairs = pairwise(["", *terms.of(text)])
+    return [term for before, term in pairs if not (terms.is_unspaced(term) and before[1:] == term)]
 
 
 def _guesses(view: View, term: str) -> list[str]:

@@ -40,7 +40,7 @@ class Evidence(NamedTuple):
     meaning: float = 0
 
 
-WEIGHTS = Evidence(whole=2.5, passage=3, pairs=2, phrases=1.5, opening=2.5, date=4, citation=15, meaning=12)
+WEIGHTS = Evidence(whole=2, passage=3, pairs=2, phrases=1.5, opening=2.5, date=4, citation=15, meaning=13)
 
 
 class Match(NamedTuple):

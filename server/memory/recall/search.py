@@ -16,6 +16,7 @@ from dokoro.server.memory.text import one_line, plural
 if TYPE_CHECKING:
     from dokoro.server.memory.recall.meaning import Sense
 
+_MANY = 2000
 WEAK = "Weak evidence: no hit has most of what was asked for, so it may not be recorded."
 
 
@@ -24,6 +25,8 @@ class Results:
     hits: list[Hit]
     #: What the reader should know: that the evidence is weak, or that something could not be searched.
     notes: list[str] = field(default_factory=list)
+    #: How to get more out of searching. It is the same each time.
+    advice: list[str] = field(default_factory=list)
 
 
 def period(store: Store, since: str | None, until: str | None) -> tuple[float | None, float | None]:
@@ -59,17 +62,19 @@ def _search(store: Store, text: str, scope: Scope, limit: int, history: bool, lo
         if not text.strip():
             return Results(_linked(db, view, _newest(db, view, scope, limit, history)), notes)
         asked = query.parse(view, text, db.now)
+        slow = store.passive and view.catalogs[-1].totals()[0] > _MANY
+        advice = ["The index is behind, which slows this search. `dokoro index` brings it up to date."] * slow
     sense = _sense(store, asked, notes)
     with index.view(store, look="no") as view, store.read() as db:
         found = candidates.gather(view, asked, sense, scope, limit)
         timeless = history or asked.asks_for_history or (scope.since, scope.until) != (None, None)
         ranked = _ranked(db, view, found, history, timeless)[:limit]
         hits = _linked(db, view, [replace(hit, focus=candidate.focus()) for hit, candidate in ranked])
-    if not any(candidate.convinces for _, candidate in ranked):
-        notes += [WEAK] * bool(hits)
-        if not sense and embedders.EMBEDDER.get(store.root) == "auto" and not embedders.chosen(store):
-            notes.append(f"Only keywords were searched. To find other wordings too, {embedders.advice()}.")
-    return Results(hits, notes)
+    if hits and not any(candidate.convinces for _, candidate in ranked):
+        notes.append(WEAK)
+    if not sense and embedders.EMBEDDER.get(store.root) == "auto" and not embedders.chosen(store):
+        advice.append(f"Only keywords were searched. To find other wordings too, {embedders.advice()}.")
+    return Results(hits, notes, advice)
 
 
 def _sense(store: Store, asked: query.Query, notes: list[str]) -> "Sense | None":

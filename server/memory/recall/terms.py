@@ -51,6 +51,10 @@ _stemmer = Stemmer("english", 0)
 _stemming = threading.Lock()
 
 
+def is_unspaced(term: str) -> bool:
+    return not term.isascii() and re.match(f"[{_UNSPACED}]", term) is not None
+
+
 def sentences(text: str) -> list[Span]:
     return [match.span() for match in _SENTENCE.finditer(text)]
 

@@ -5,6 +5,7 @@ from sqlalchemy import select
 from dokoro.models.tables.documents import docs
 from dokoro.models.tables.recall import recall_marks
 from dokoro.server.memory import summaries, times
+from dokoro.server.memory.recall.memories import Scope, id_of_file
 from dokoro.server.memory.resume.fitting import Section
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Reading
@@ -35,7 +36,7 @@ def recent(db: Reading) -> Section:
     since = times.stored(found[_SHOWN].started_at) if len(found) > _SHOWN else None
     dumps: dict[str, str] = {}
     for created, title, path in db.execute(_DUMPS):
-        if (times.stored(str(created)) or 0) > (since or 0) and f"file:{path}" not in retired:
+        if (times.stored(str(created)) or 0) > (since or 0) and id_of_file(path) not in retired:
             dumps.setdefault(title, _line(str(created), path, None, title))
     lines += list(dumps.values())[:2]
     return Section("Recent sessions", lines, "dokoro_search", 2, len(found) > _SHOWN or len(dumps) > 2)
@@ -43,7 +44,6 @@ def recent(db: Reading) -> Section:
 
 def relevant(store: Store, query: str) -> Section:
     from dokoro.server.memory.recall import search
-    from dokoro.server.memory.recall.memories import Scope
 
     hits = search.search(store, query, Scope(("summary", "dump")), limit=_SHOWN + 1).hits
     lines = [

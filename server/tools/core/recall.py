@@ -22,8 +22,10 @@ def dokoro_session_recall(
 
     scope = Scope(("summary", "dump"), None, session_id, *search.period(call.store, since, None))
     results = search.search(call.store, query, scope, limit=limit)
-    call.notices += results.notes if results.hits else []
-    entries = lines.fitted(results.hits, lines.session, BUDGET, 4000 if limit == 1 else 1500)
+    # Callers compare the empty reply whole.
+    if results.hits:
+        call.notices += results.notes + results.advice * (search.WEAK in results.notes)
+    entries = lines.fitted(results.hits, lines.session, BUDGET, 4000)
     return listing(entries, "(no past sessions)", gap="\n\n", budget=BUDGET + 700)
 
 
@@ -44,7 +46,7 @@ def dokoro_search(
 
     scope = Scope(kinds_of([layer]), agent, None, *search.period(call.store, since, until))
     results = search.search(call.store, query, scope, limit=limit, history=history)
-    call.notices += results.notes
+    call.notices += results.notes + results.advice
     return listing(lines.fitted(results.hits, lines.found, BUDGET, 500), lines.NOTHING, gap="\n\n")
 
 
