@@ -47,6 +47,8 @@ def build(service: Service, caller_of: CallerOf) -> Server[Any]:
         "dokoro",
         version=__version__,
         instructions=_instructions(service),
+        # No tool takes an argument from a header. Without this, HTTP would list the tools for every call.
+        get_tool_input_schema=lambda _name: None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         **_prompt_handlers(service, caller_of),
