@@ -3,6 +3,7 @@
 Round trips are raw JSON-RPC over pipes, one at a time, taking turns with their yardstick. Each claim is of
 a new file. The official memory server's graph is emptied, untimed, after each `create_entities`. Tools that
 must read or rewrite a file which is ten times as long on `large` are shown without a target.
+Memory is the resident set, in units of 2^20 bytes, with no model loaded.
 """
 
 from collections.abc import Callable, Iterator
@@ -23,6 +24,7 @@ def measure() -> Iterator[Figure]:
     yield Figure("`dokoro --help`", usage, "ms", at_most=5, yardstick=bare, against="`python -c pass`")
     with project("usual") as usual:
         yield start(usual)
+        yield from memory(usual)
         with project("large") as large:
             yield from scaling(usual, large)
     with project() as empty:
@@ -41,6 +43,19 @@ def start(folder) -> Figure:
     )
     against = '`python -c "import mcp.server"`'
     return Figure("spawn to `tools/list`", ours, "ms", at_most=0.9, yardstick=theirs, against=against)
+
+
+def memory(folder) -> Iterator[Figure]:
+    with closing(ServerProcess(cwd=folder)) as server:
+        info = psutil.Process(server.process.pid).memory_info
+        for number in range(100):
+            server.file_claim(paths=[f"lib/{number}.py"])
+            server.file_release(all=True)
+        yield Figure("server memory after 200 claims and releases, `usual`", info().rss / 2**20, "MB", 100)
+        for _ in range(10):
+            server.search(query="login cache")
+            server.resume()
+        yield Figure("the same, after indexing the store and searching it", info().rss / 2**20, "MB", 100)
 
 
 def round_trip(folder) -> Figure:
@@ -103,8 +118,6 @@ def scaling(usual, large) -> Iterator[Figure]:
             less, more = medians(numbered(on_usual[name]), numbered(on_large[name]), rounds=21)
             target = None if name in MUST_READ_MORE else 2
             yield Figure(f"`dokoro_{name}`, `large`", more, "ms", target, yardstick=less, against="`usual`")
-        resident = psutil.Process(small.process.pid).memory_info().rss / 1e6
-        yield Figure(f"server memory after {22 * len(on_usual)} calls, `usual`", resident, "MB", at_most=100)
 
 
 def numbered(call: Callable[[int], object]) -> Callable[[], object]:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import select
 import sys
 import threading
 import time
@@ -60,15 +61,27 @@ class Wire:
         self._lines.put_nowait(b"")
 
     async def write(self, text: str) -> None:
+        data = text.encode()
         try:
-            self._output.write(text.encode())
-            self._output.flush()
+            # The loop must never wait for the client to read, which may be waiting for us to read.
+            if (
+                os.name == "posix"
+                and len(data) <= select.PIPE_BUF
+                and select.select([], [self._output], [], 0)[1]
+            ):
+                self._send(data)
+            else:
+                await asyncio.to_thread(self._send, data)
         except OSError:
             self.end()
         self._note(text, incoming=False)
 
     async def flush(self) -> None:
         """`write` has flushed."""
+
+    def _send(self, data: bytes) -> None:
+        self._output.write(data)
+        self._output.flush()
 
     def _listen(self, loop: asyncio.AbstractEventLoop) -> None:
         def readable() -> None:

@@ -147,3 +147,11 @@ def test_a_long_list_comes_in_pages_by_expiry_and_filters_by_agent(agent):
         seen += (claim["path"] for claim in page.data["claims"])
         offset = page.data.get("next_offset")
     assert seen == [f"src/{batch}/{number:02}.py" for batch in (3, 2, 1, 0) for number in range(50)]
+
+
+def test_fifty_conflicts_still_make_a_short_reply(agent):
+    paths = [f"src/{number}.py" for number in range(50)]
+    agent("heron").file_claim(paths=paths, intent="a long story " * 100)
+    refused = agent("wren").file_claim(paths=paths)
+    assert len(refused.data["report"]) == 50
+    assert len(refused.text) + len(json.dumps(refused.data, separators=(",", ":"))) < 11_000

@@ -95,6 +95,13 @@ def test_requests_sent_ahead_of_the_end_of_input_are_answered_in_order(tmp_path,
         assert [one.question for one in questions.load(db)] == [str(number) for number in range(1, 41, 2)]
 
 
+def test_a_client_may_write_on_while_it_leaves_the_replies_unread(fork):
+    (server,) = fork(1)
+    sent = [server.send("tools/list", {"_meta": {"padding": "x" * 100_000}}) for _ in range(12)]
+    sent += (server.send("ping", {"_meta": {"padding": "x" * 100_000}}) for _ in range(200))
+    assert sorted(server.receive()["id"] for _ in sent) == sent
+
+
 @pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGINT])
 def test_an_exit_answers_the_call_in_flight_keeps_leases_and_is_no_crash(spawn, store, agent, ending):
     agent("wren").presence_ping()

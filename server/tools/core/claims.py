@@ -19,6 +19,7 @@ Paths = Annotated[list[str], MinLen(1), MaxLen(50)]
 _TABLE_BUDGET = 2000
 _LEAST_TABLE = 600
 _PAGE = 80
+_INTENT = 300
 
 
 @tool(who="agent_id", quick=True)
@@ -36,7 +37,7 @@ def dokoro_file_claim(
     attempt = taking.claim(
         db, paths, intent=intent, session_id=session_id, ttl_seconds=ttl_seconds, root=root, force=force
     )
-    report = [_reported(outcome) for outcome in attempt.outcomes]
+    report = [_reported(outcome, len(attempt.outcomes)) for outcome in attempt.outcomes]
     if attempt.claimed:
         lines = [f"{db.actor.id} holds {plural(len(report), 'path')} for {ttl_seconds}s:"]
         for outcome in attempt.outcomes:
@@ -111,13 +112,13 @@ def dokoro_claim_list(
     return Reply(f"{table}\n{rest}", {"claims": listed[:count], "next_offset": end})
 
 
-def _reported(outcome: taking.Outcome) -> dict[str, Any]:
+def _reported(outcome: taking.Outcome, among: int) -> dict[str, Any]:
     entry: dict[str, Any] = {"path": outcome.path, "status": outcome.status}
     if outcome.status == "conflict":
         claim = outcome.others[0]
         entry["holder"] = {
             "agent_id": claim.agent_id,
-            "intent": _intent(claim),
+            "intent": _intent(claim, min(_INTENT, _TABLE_BUDGET // among)),
             "expires_in_seconds": claim.expires_in,
             "presence": claim.holder,
         } | _branch(claim)
@@ -126,8 +127,8 @@ def _reported(outcome: taking.Outcome) -> dict[str, Any]:
     return entry
 
 
-def _intent(claim: Claim) -> str | None:
-    return claim.intent and one_line(claim.intent, 300)
+def _intent(claim: Claim, limit: int = _INTENT) -> str | None:
+    return claim.intent and one_line(claim.intent, limit)
 
 
 def _branch(claim: Claim) -> dict[str, str]:
