@@ -64,11 +64,7 @@ class Wire:
         data = text.encode()
         try:
             # The loop must never wait for the client to read, which may be waiting for us to read.
-            if (
-                os.name == "posix"
-                and len(data) <= select.PIPE_BUF
-                and select.select([], [self._output], [], 0)[1]
-            ):
+            if self._has_room(len(data)):
                 self._send(data)
             else:
                 await asyncio.to_thread(self._send, data)
@@ -78,6 +74,11 @@ class Wire:
 
     async def flush(self) -> None:
         """`write` has flushed."""
+
+    def _has_room(self, size: int) -> bool:
+        if sys.platform == "win32" or size > select.PIPE_BUF:
+            return False
+        return bool(select.select([], [self._output], [], 0)[1])
 
     def _send(self, data: bytes) -> None:
         self._output.write(data)

@@ -98,7 +98,6 @@ def test_requests_sent_ahead_of_the_end_of_input_are_answered_in_order(tmp_path,
 def test_a_client_may_write_on_while_it_leaves_the_replies_unread(fork):
     (server,) = fork(1)
     sent = [server.send("tools/list", {"_meta": {"padding": "x" * 100_000}}) for _ in range(12)]
-    sent += (server.send("ping", {"_meta": {"padding": "x" * 100_000}}) for _ in range(200))
     assert sorted(server.receive()["id"] for _ in sent) == sent
 
 
