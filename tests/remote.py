@@ -21,12 +21,14 @@ class HttpServer:
         self.authorised = {"Authorization": f"Bearer {self.token_file.read_text().strip()}"}
 
     @asynccontextmanager
-    async def client(self, mode, headers=None, **options):
+    async def client(self, mode, headers=None, on_message=None, **options):
         """The SDK's client. `mode` is "legacy" for a session, or "auto" for the 2026 protocol."""
         headers = self.authorised | (headers or {})
         async with (
             httpx2.AsyncClient(headers=headers, trust_env=False, timeout=120, **options) as web,
-            mcp.Client(streamable_http_client(self.url, http_client=web), mode=mode) as client,
+            mcp.Client(
+                streamable_http_client(self.url, http_client=web), mode=mode, message_handler=on_message
+            ) as client,
         ):
             yield client
 

@@ -1,15 +1,18 @@
 """The `graph` tool set beside the official memory server."""
 
 import json
+from contextlib import closing
 
 import anyio
 import mcp
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dokoro.server.memory import times
 from dokoro.server.memory.graph import listing
 from dokoro.server.tools import protocol
+from tests.remote import HttpServer
 from tests.support import eventually, shared
 
 URI = "memory://knowledge-graph"
@@ -191,3 +194,29 @@ def test_a_client_of_the_newest_protocol_listens_for_changes(agent):
                 return await anext(changes)
 
     assert anyio.run(listen).uri == URI
+
+
+@pytest.mark.filterwarnings("ignore:resources.subscribe is removed")
+def test_over_http_clients_of_both_protocols_hear_of_a_change(project):
+    async def hear(server):
+        heard = anyio.Event()
+
+        async def on_message(message):
+            if getattr(message, "method", None) == "notifications/resources/updated":
+                heard.set()
+
+        async with server.client("legacy") as departed:
+            await departed.session.subscribe_resource(URI)
+        async with (
+            server.client("legacy", on_message=on_message) as older,
+            server.client("auto") as newer,
+            newer.listen(resource_subscriptions=[URI]) as changes,
+        ):
+            await older.session.subscribe_resource(URI)
+            assert not (await newer.call_tool("create_entities", {"entities": [node("Ada")]})).is_error
+            with anyio.fail_after(30):
+                await heard.wait()
+                return await anext(changes)
+
+    with closing(HttpServer(project, "--tools", "graph")) as server:
+        assert anyio.run(hear, server).uri == URI

@@ -14,8 +14,10 @@ from dokoro.server.memory.text import plural
 def create_entities(db: Writing, nodes: Sequence[Node]) -> list[Node]:
     """Returns those that are new. A name that exists is skipped, with its type and observations."""
     given: dict[str, Node] = {}
-    for node in db.clean_json(list(nodes), "entity"):
-        given.setdefault(node["name"], node | {"observations": list(dict.fromkeys(node["observations"]))})
+    for node in nodes:
+        name, entity_type = db.clean(node["name"], "name"), db.clean(node["entityType"], "entityType")
+        notes = _unseen(db, name, node["observations"], set())
+        given.setdefault(name, Node(name=name, entityType=entity_type, observations=notes))
     present = _present(db, given)
     new = [node for name, node in given.items() if name not in present]
     changes = []

@@ -8,6 +8,7 @@ from sqlalchemy import Text, bindparam, literal_column, text
 from dokoro.server.memory.graph import inherited, operations, windows
 from dokoro.server.memory.graph.operations import EVERY, Kind, Operation, Triple, row
 from dokoro.server.memory.graph.windows import Window
+from dokoro.server.memory.store.prepared import Prepared
 from dokoro.server.memory.store.transactions import Reading
 
 _names = bindparam("names", type_=Text, expanding=True)
@@ -17,7 +18,7 @@ _SOLE = EVERY.where(text("sole"), row.subject.in_(_names))
 _ABOUT = EVERY.where(row.kind == bindparam("kind"), row.subject.in_(_names))
 _TOWARDS = _RELATIONS.where(row.object.in_(_names))
 _PREDICATE = _RELATIONS.where(row.subject == bindparam("subject"), row.predicate == bindparam("predicate"))
-_TRIPLE = _PREDICATE.where(row.object == bindparam("object"))
+_TRIPLE = Prepared(_PREDICATE.where(row.object == bindparam("object")))
 
 
 def of_subjects(db: Reading, kind: Kind, names: Collection[str]) -> list[Operation]:
@@ -30,13 +31,18 @@ def of_predicate(db: Reading, subject: str, predicate: str) -> list[Operation]:
 
 
 def of_relation(db: Reading, triple: Triple) -> list[Window]:
-    found = operations.load(db, _TRIPLE, subject=triple[0], predicate=triple[1], object=triple[2])
-    return fold_relations(db, found).get(triple, [])
+    return fold_relations(db, _said(db, triple)).get(triple, [])
 
 
 def was_ever_said(db: Reading, triple: Triple) -> bool:
     """Whether the log speaks of a relation at all, even of one that was withdrawn."""
-    return bool(operations.load(db, _TRIPLE, subject=triple[0], predicate=triple[1], object=triple[2]))
+    return bool(_said(db, triple))
+
+
+def _said(db: Reading, triple: Triple) -> list[Operation]:
+    subject, predicate, target = triple
+    found = _TRIPLE.run(db, {"subject": subject, "predicate": predicate, "object": target})
+    return list(map(Operation._make, found))
 
 
 def fold_relations(db: Reading, found: list[Operation], known_at: float = inf) -> dict[Triple, list[Window]]:

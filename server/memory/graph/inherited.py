@@ -9,6 +9,7 @@ from dokoro.models.tables.graph import UNLOGGED_RELATION, entities, entity_relat
 from dokoro.server.memory import times
 from dokoro.server.memory.graph import operations, substrings
 from dokoro.server.memory.graph.operations import Operation
+from dokoro.server.memory.store.prepared import Prepared
 from dokoro.server.memory.store.transactions import Reading, Writing
 
 _entity, _relation = entities.c, entity_relations.c
@@ -19,9 +20,7 @@ NAMED = entity_relations.join(source, source.c.id == _relation.source_id).join(
 )
 
 _NEW_ENTITY, _NEW_RELATION = _entity.position.is_(None), text(UNLOGGED_RELATION)
-_ANY = select(
-    exists().where(_NEW_ENTITY) | select(_relation.id).where(_NEW_RELATION).exists(),
-)
+_ANY = Prepared(select(exists().where(_NEW_ENTITY) | select(_relation.id).where(_NEW_RELATION).exists()))
 _ENTITIES = select(entities).where(_NEW_ENTITY).order_by(_entity.id)
 _RELATIONS = (
     select(entity_relations, source.c.name.label("subject"), target.c.name.label("object"))
@@ -30,13 +29,13 @@ _RELATIONS = (
 )
 _ids = select(_entity.id).where(_entity.name.in_(bindparam("names", expanding=True)))
 _RELATIONS_AT = _RELATIONS.where(_relation.source_id.in_(_ids) | _relation.target_id.in_(_ids))
-_PLACE_ENTITY = entities.update().where(_entity.id == bindparam("row"))
-_PLACE_RELATION = entity_relations.update().where(_relation.id == bindparam("row"))
+_PLACE_ENTITY = Prepared(entities.update().where(_entity.id == bindparam("row")), "position")
+_PLACE_RELATION = Prepared(entity_relations.update().where(_relation.id == bindparam("row")), "position")
 _MARK = entity_relations.update().where(_NEW_RELATION).values(logged_to=func.coalesce(_relation.valid_to, ""))
 
 
 def waiting(db: Reading) -> bool:
-    return bool(db.execute(_ANY).scalar())
+    return bool(_ANY.run(db).fetchone()[0])
 
 
 def adopt(db: Writing) -> None:
@@ -56,12 +55,10 @@ def adopt(db: Writing) -> None:
         seen.add(one.name)
     hlc, last_id = operations.latest(db)
     logged = operations.timed(_in_order([*found, *_changes(db, db.execute(_RELATIONS))]), hlc)
-    for kind, place, more in (("entity", _PLACE_ENTITY, namesakes), ("relation", _PLACE_RELATION, [])):
-        places = [
-            {"row": one.id, "position": one.hlc} for one in logged if one.kind == kind and not one.removes
-        ]
-        if places or more:
-            db.execute(place, places + more)
+    for kind, place in (("entity", _PLACE_ENTITY), ("relation", _PLACE_RELATION)):
+        added = (one for one in logged if one.kind == kind and not one.removes)
+        place.run_each(db, ({"row": one.id, "position": one.hlc} for one in added))
+    _PLACE_ENTITY.run_each(db, namesakes)
     db.execute(_MARK)
     substrings.put(db, entities=[(one.id, one.name, one.type) for one in rows])
     operations.append(db, logged, last_id)

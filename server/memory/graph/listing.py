@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Select, bindparam, distinct, func, select
 from dokoro.models.tables.graph import doc_entities, entities, entity_relations
 from dokoro.server.memory.errors import NotFound
 from dokoro.server.memory.graph import operations, substrings
+from dokoro.server.memory.store.prepared import Prepared
 from dokoro.server.memory.store.transactions import Reading
 from dokoro.server.memory.text import one_line
 
@@ -39,9 +40,10 @@ class Link:
 
 _ENTITIES = select(*(_row[name] for name in Entity.__match_args__))
 _BY_ID = _ENTITIES.where(_row.id == bindparam("id"))
-_BY_NAME = _ENTITIES.where(_row.name.in_(bindparam("names", expanding=True))).order_by(
-    _row.absent.desc(), _row.id.desc()
-)
+# Of rows that share a name, the last in this order counts: the first that is present.
+_PREFERRED_LAST = _ENTITIES.order_by(_row.absent.desc(), _row.id.desc())
+_BY_NAME = Prepared(_PREFERRED_LAST.where(_row.name == bindparam("name")))
+_BY_NAMES = _PREFERRED_LAST.where(_row.name.in_(bindparam("names", expanding=True)))
 _BY_KEY = _ENTITIES.where(_row.type == bindparam("type"), _row.canonical_name == bindparam("key"))
 _DOCUMENTS = select(func.count(distinct(_link.doc_id))).where(_link.entity_id == _row.id).scalar_subquery()
 
@@ -54,7 +56,9 @@ def get(db: Reading, entity_id: int) -> Entity:
 
 def by_name(db: Reading, names: Collection[str]) -> dict[str, Entity]:
     """The entities with exactly these names, absent ones too."""
-    rows = (one for chunk in operations.chunks(names) for one in db.execute(_BY_NAME, {"names": chunk}))
+    if len(names) == 1:
+        return {one[1]: Entity(*one) for name in names for one in _BY_NAME.run(db, {"name": name})}
+    rows = (one for chunk in operations.chunks(names) for one in db.execute(_BY_NAMES, {"names": chunk}))
     return {one.name: Entity(*one) for one in rows}
 
 
@@ -110,7 +114,7 @@ def links(db: Reading, entity: Entity, limit: int | None = None) -> list[Link]:
 
 
 def _filters(db: Reading, text: str, *, past: bool = False) -> list[ColumnElement[bool]]:
-    named = [_row.id.in_(substrings.matching(db, text, names_only=True))] if text else []
+    named = [_row.id.in_(substrings.in_name(db, text))] if text else []
     return [*named] if past else [*named, _row.absent.is_(None)]
 
 

@@ -36,6 +36,7 @@ _ids = bindparam("ids", type_=Integer, expanding=True)
 _named = _entity.name.in_(bindparam("names", expanding=True))
 
 _NODES = select(_entity.id, _entity.position, _entity.name, _entity.type).where(_entity.absent.is_(None))
+_NODES_AT = _NODES.where(_entity.id.in_(_ids))
 _NODES_NAMED = _NODES.where(_named)
 _NOTES = (
     select(_entity.name, observations.c.content)
@@ -78,7 +79,8 @@ def search(db: Reading, query: str) -> Graph:
     """The entities with the text in their name, their type or an observation, and their relations."""
     if not query:
         return whole(db)
-    found = _part(db, db.execute(_NODES.where(_entity.id.in_(substrings.matching(db, query)))).all())
+    chunks = operations.chunks(substrings.anywhere(db, query))
+    found = _part(db, [one for ids in chunks for one in db.execute(_NODES_AT, {"ids": ids})])
     if len(part := query.lower()) <= substrings.LONGEST:
         return found
     texts = ((node["name"], node["entityType"], *node["observations"]) for node in found["entities"])

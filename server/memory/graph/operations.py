@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from sqlalchemy import Select, func, select
 
 from dokoro.models.tables.graph import graph_operations
+from dokoro.server.memory.store.prepared import Prepared
 from dokoro.server.memory.store.transactions import Reading, Writing
 
 T = TypeVar("T")
@@ -59,11 +60,8 @@ class Operation(NamedTuple):
 row = graph_operations.c
 EVERY = select(*(row[name] for name in Operation._fields))
 
-_LATEST = select(
-    select(func.max(row.hlc)).scalar_subquery(),
-    select(func.max(row.id)).scalar_subquery(),
-)
-_APPEND = graph_operations.insert()
+_LATEST = Prepared(select(*(select(func.max(column)).scalar_subquery() for column in (row.hlc, row.id))))
+_APPEND = Prepared(graph_operations.insert())
 
 
 def load(db: Reading, query: Select[*tuple[Any, ...]], **parameters: object) -> list[Operation]:
@@ -73,7 +71,7 @@ def load(db: Reading, query: Select[*tuple[Any, ...]], **parameters: object) -> 
 
 def latest(db: Reading) -> tuple[int, int]:
     """The hybrid logical clock and the last id. Both are 0 while the log is empty."""
-    hlc, last_id = db.execute(_LATEST).one()
+    hlc, last_id = _LATEST.run(db).fetchone()
     return hlc or 0, last_id or 0
 
 
@@ -92,8 +90,7 @@ def append(
 ) -> list[Operation]:
     """Put operations in the log, and return them with their ids. A `shard` is where they came from."""
     numbered = [one._replace(id=number) for number, one in enumerate(operations, last_id + 1)]
-    for chunk in chunks(numbered):
-        db.execute(_APPEND, [one._asdict() | {"shard": shard} for one in chunk])
+    _APPEND.run_each(db, (one._asdict() | {"shard": shard} for one in numbered))
     return numbered
 
 

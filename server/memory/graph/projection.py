@@ -1,7 +1,7 @@
 """Keeping the tables of entities, observations and relations equal to the fold of the log."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import inf
 from typing import Any, cast
 
@@ -10,8 +10,9 @@ from sqlalchemy import and_, bindparam, case, exists, select
 from dokoro.models.tables.graph import entities, entity_relations, observations
 from dokoro.server.memory import times
 from dokoro.server.memory.graph import history, inherited, listing, operations, substrings, windows
-from dokoro.server.memory.graph.operations import EVERY, Operation, Triple, row
-from dokoro.server.memory.store.transactions import Reading, Writing
+from dokoro.server.memory.graph.operations import EVERY, Operation, row
+from dokoro.server.memory.store.prepared import Prepared
+from dokoro.server.memory.store.transactions import Writing
 
 #: The type of a row that only stands for the end of a relation.
 UNKNOWN = "unknown"
@@ -26,7 +27,7 @@ _touched = (
     .distinct()
     .subquery()
 )
-_HISTORIES = EVERY.join(_touched, and_(*(row[name] == _touched.c[name] for name in _ELEMENT)))
+_HISTORIES = Prepared(EVERY.join(_touched, and_(*(row[name] == _touched.c[name] for name in _ELEMENT))))
 _other = entities.alias()
 _taken = exists().where(
     _other.c.type == bindparam("its_type"),
@@ -37,13 +38,16 @@ _IDENTITY = {
     "type": bindparam("its_type"),
     "canonical_name": case((_taken, bindparam("spare")), else_=bindparam("canonical")),
 }
-_ADD_ENTITY = entities.insert().values(name=bindparam("its_name"), **_IDENTITY)
+_BLANK = {"position": 0, "absent": True, "description": None}
+_ADD_ENTITY = Prepared(
+    entities.insert().values(name=bindparam("its_name"), **_IDENTITY), *_BLANK, "created_at", "updated_at"
+)
 # The TypeScript release may hold the same name and type in a second row, which then keeps them.
 _RETYPE = entities.update().prefix_with("OR IGNORE").where(_entity.id == bindparam("row")).values(_IDENTITY)
 _SET_ENTITY = entities.update().where(_entity.name == bindparam("its_name"))
-_ADD_OBSERVATION = observations.insert().prefix_with("OR IGNORE")
+_ADD_OBSERVATION = Prepared(observations.insert().prefix_with("OR IGNORE"))
 _DROP_OBSERVATION = observations.delete().where(observations.c.id == bindparam("row"))
-_ROWS = (
+_ROWS = Prepared(
     select(_relation.id)
     .where(
         _relation.source_id.in_(select(_entity.id).filter_by(name=bindparam("subject"))),
@@ -74,7 +78,7 @@ def commit(db: Writing, changes: Sequence[Operation]) -> None:
 
 def refresh(db: Writing, first: int, last: int) -> None:
     """Rewrite the rows of the elements that the operations with these ids concern."""
-    found = operations.load(db, _HISTORIES, first=first, last=last)
+    found = list(map(Operation._make, _HISTORIES.run(db, {"first": first, "last": last})))
     of_entities, of_observations, of_relations = (
         [one for one in found if one.kind == kind] for kind in ("entity", "observation", "relation")
     )
@@ -85,11 +89,7 @@ def refresh(db: Writing, first: int, last: int) -> None:
     ids = _refresh_entities(db, of_entities, [*(one.subject for one in of_observations), *ends])
     _refresh_observations(db, of_observations, ids)
     if of_relations:
-        _refresh_relations(db, list(dict.fromkeys(of_relations)), ids, range(first, last + 1))
-
-
-def _ids(db: Reading, names: Collection[str]) -> dict[str, int]:
-    return {name: entity.id for name, entity in listing.by_name(db, names).items()}
+        _refresh_relations(db, list(dict.fromkeys(of_relations)), ids)
 
 
 def _identity(name: str, entity_type: str) -> dict[str, str]:
@@ -113,19 +113,16 @@ def _refresh_entities(db: Writing, found: list[Operation], mentioned: list[str])
             "updated_at": now,
         }
     names = dict.fromkeys([*states, *mentioned])
-    ids = _ids(db, names)
+    ids = {name: entity.id for name, entity in listing.by_name(db, names).items()}
     if known := [name for name in states if name in ids]:
         db.execute(_RETYPE, [_identity(name, types[name]) | {"row": ids[name]} for name in known])
         db.execute(_SET_ENTITY, [states[name] | {"its_name": name} for name in known])
     if touched := [name for name in names if name in ids and name not in states]:
         db.execute(_SET_ENTITY, [{"its_name": name, "updated_at": now} for name in touched])
-    if new := [name for name in names if name not in ids]:
-        blank = {"position": 0, "absent": True, "description": None, "created_at": now, "updated_at": now}
-        rows = [
-            _identity(name, types.setdefault(name, UNKNOWN)) | blank | states.get(name, {}) for name in new
-        ]
-        db.execute(_ADD_ENTITY, rows)
-        ids |= _ids(db, new)
+    for name in [name for name in names if name not in ids]:
+        values = _BLANK | {"created_at": now, "updated_at": now} | states.get(name, {})
+        added = _ADD_ENTITY.run(db, values | _identity(name, types.setdefault(name, UNKNOWN)))
+        ids[name] = cast(int, added.lastrowid)
     substrings.put(db, entities=[(ids[name], name, entity_type) for name, entity_type in types.items()])
     return ids
 
@@ -145,18 +142,16 @@ def _refresh_observations(db: Writing, found: list[Operation], ids: Mapping[str,
             {"id": number, "entity_id": ids[one.subject], "content": one.object, "position": one.hlc}
             for number, one in held.items()
         ]
-        db.execute(_ADD_OBSERVATION, rows)
+        _ADD_OBSERVATION.run_each(db, rows)
         substrings.put(
             db, observations=[(number, ids[one.subject], one.object) for number, one in held.items()]
         )
 
 
-def _refresh_relations(db: Writing, found: list[Operation], ids: Mapping[str, int], fresh: range) -> None:
-    # Only a relation with an earlier operation can have rows. So can any, when one is refreshed again.
-    had_rows = {one.triple for one in found if one.id not in fresh or len(fresh) == 1}
+def _refresh_relations(db: Writing, found: list[Operation], ids: Mapping[str, int]) -> None:
     added = []
     for triple, spans in history.fold_relations(db, found).items():
-        rows = _rows(db, triple) if triple in had_rows else []
+        rows = [number for (number,) in _ROWS.run(db, dict(zip(_ELEMENT[1:], triple, strict=True)))]
         # In this order no two rows are ever open at once, which a unique index forbids.
         for number in rows[len(spans) :]:
             db.execute(_DROP_RELATION, {"row": number})
@@ -166,10 +161,6 @@ def _refresh_relations(db: Writing, found: list[Operation], ids: Mapping[str, in
         added += [ends | values for values in _values(spans[len(rows) :])]
     if added:
         db.execute(_ADD_RELATION, added)
-
-
-def _rows(db: Reading, triple: Triple) -> Sequence[int]:
-    return db.execute(_ROWS, dict(zip(_ELEMENT[1:], triple, strict=True))).scalars().all()
 
 
 def _values(spans: Iterable[windows.Window]) -> list[dict[str, Any]]:

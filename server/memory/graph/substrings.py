@@ -4,11 +4,11 @@ The index has a row for each observation, under its id, and for each entity, und
 """
 
 from collections.abc import Sequence
-from functools import cache
 
-from sqlalchemy import Integer, TextualSelect, column, text
+from sqlalchemy import Integer, TextualSelect, bindparam, column, table, text
 
 from dokoro.server.memory.graph import operations
+from dokoro.server.memory.store.prepared import Prepared
 from dokoro.server.memory.store.transactions import Reading, Writing
 
 _TRIGRAM = 3
@@ -16,11 +16,9 @@ _LONGEST_PHRASE = 48
 #: SQLite's `instr` is quadratic, so only so many characters of a text are looked for.
 LONGEST = 1000
 
-_PUT = text(
-    "INSERT OR REPLACE INTO graph_substrings (rowid, text, type, entity_id)"
-    " VALUES (:row, :text, :type, :entity)"
-)
-_DROP = text("DELETE FROM graph_substrings WHERE rowid = :row")
+_index = table("graph_substrings", *map(column, ("rowid", "text", "type", "entity_id")))
+_PUT = Prepared(_index.insert().prefix_with("OR REPLACE"))
+_DROP = Prepared(_index.delete().where(_index.c.rowid == bindparam("rowid")))
 
 
 def put(
@@ -31,30 +29,39 @@ def put(
 ) -> None:
     """Index entities, as id, name and type, and observations, as id, entity id and content."""
     rows = [
-        {"row": -number, "entity": number, "text": _folded(name), "type": _folded(kind)}
+        {"rowid": -number, "entity_id": number, "text": _folded(name), "type": _folded(kind)}
         for number, name, kind in entities
     ] + [
-        {"row": number, "entity": entity, "text": _folded(content), "type": ""}
+        {"rowid": number, "entity_id": entity, "text": _folded(content), "type": ""}
         for number, entity, content in observations
     ]
-    if rows:
-        db.execute(_PUT, rows)
+    _PUT.run_each(db, rows)
 
 
 def drop(db: Writing, observation_ids: Sequence[int]) -> None:
-    db.execute(_DROP, [{"row": number} for number in observation_ids])
+    _DROP.run_each(db, [{"rowid": number} for number in observation_ids])
 
 
-def matching(db: Reading, part: str, *, names_only: bool = False) -> TextualSelect:
-    """A query for the ids of entities with this text in their name, their type or an observation."""
+def anywhere(db: Reading, part: str) -> set[int]:
+    """The ids of entities with this text in their name, their type or an observation."""
+    return {number for (number,) in db.connection.exec_driver_sql(*_sql(db, part, names_only=False))}
+
+
+def in_name(db: Reading, part: str) -> TextualSelect:
+    """A query for the ids of entities with this text in their name."""
+    sql, values = _sql(db, part, names_only=True)
+    return text(sql).bindparams(**values).columns(column("id", Integer))
+
+
+def _sql(db: Reading, part: str, *, names_only: bool) -> tuple[str, dict[str, str]]:
     part = _folded(part)[:LONGEST]
     # SQLite folds only ASCII, but a canonical name is in lower case already.
-    in_name = "instr(lower(name), :part)" + " OR instr(canonical_name, :part)" * (not part.isascii())
-    in_row = in_name if names_only else f"{in_name} OR instr(lower(type), :part)"
+    named = "instr(lower(name), :part)" + " OR instr(canonical_name, :part)" * (not part.isascii())
+    in_row = named if names_only else f"{named} OR instr(lower(type), :part)"
     is_short = len(part) < _TRIGRAM
     # A store with an empty log may be too old to have the index.
     if (is_short and names_only) or not operations.latest(db)[1]:
-        return _query(f"SELECT id FROM entities WHERE {in_row}").bindparams(part=part)
+        return f"SELECT id FROM entities WHERE {in_row}", {"part": part}
 
     conditions, values = ["rowid < 0"] * names_only, {"part": part}
     if not is_short:
@@ -62,16 +69,11 @@ def matching(db: Reading, part: str, *, names_only: bool = False) -> TextualSele
         values["phrase"] = '"' + part[:_LONGEST_PHRASE].replace('"', '""') + '"'
     if is_short or len(part) > _LONGEST_PHRASE:
         conditions.append("(instr(text, :part) OR instr(type, :part))")
-    return _query(
+    return (
         f"SELECT id FROM entities WHERE position IS NULL AND ({in_row}) UNION ALL"
         f" SELECT {'-rowid' if names_only else 'entity_id'} FROM graph_substrings"
         f" WHERE {' AND '.join(conditions)}"
-    ).bindparams(**values)
-
-
-@cache
-def _query(sql: str) -> TextualSelect:
-    return text(sql).columns(column("id", Integer))
+    ), values
 
 
 def _folded(words: str) -> str:

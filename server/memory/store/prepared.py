@@ -1,0 +1,36 @@
+"""Statements that go straight to the driver, for paths where SQLAlchemy would cost more than SQLite."""
+
+import sqlite3
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy import ClauseElement
+from sqlalchemy.dialects.sqlite import dialect
+
+from dokoro.server.memory.store import sqlite
+from dokoro.server.memory.store.transactions import Reading
+
+
+class Prepared:
+    """Rows are plain tuples, with 0 and 1 for booleans. An insert sets `columns`, by default all."""
+
+    def __init__(self, statement: ClauseElement, *columns: str) -> None:
+        self._statement, self._columns = statement, list(columns) or None
+
+    def run(self, db: Reading, parameters: Mapping[str, Any] | None = None) -> sqlite3.Cursor:
+        sql, constants = self._compiled
+        return sqlite.driver(db.connection).execute(sql, {**constants, **(parameters or {})})
+
+    def run_each(self, db: Reading, rows: Iterable[Mapping[str, Any]]) -> None:
+        sql, constants = self._compiled
+        sqlite.driver(db.connection).executemany(sql, ({**constants, **row} for row in rows))
+
+    @cached_property
+    def _compiled(self) -> tuple[str, dict[str, Any]]:
+        compiled: Any = self._statement.compile(
+            dialect=dialect(paramstyle="named"), column_keys=self._columns
+        )
+        return str(compiled), {
+            name: one.value for one, name in compiled.bind_names.items() if not one.required
+        }
