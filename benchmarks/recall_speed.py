@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -23,6 +24,7 @@ from dokoro.server.memory.store.location import locate
 from dokoro.server.memory.store.store import Store
 from tests.support import ServerProcess
 
+BARE = "bare FTS5"
 QUERIES = ("login token race", "flaky webhook retry timeout", "cache", "billing invoice migration")
 
 
@@ -36,22 +38,34 @@ def measure() -> Iterator[Figure]:
                 "first search of `large`, which builds the index", time.perf_counter() - started, "s"
             )
             yield from compared(server, bare, "keyword", 3)
+            yield rare(server, bare)
         fill_with_random_vectors(folder)
         with closing(ServerProcess(env={"DOKORO_EMBEDDER": "local"}, cwd=folder)) as server:
             yield from compared(server, bare, "hybrid", 6)
 
 
 def compared(server: ServerProcess, bare: sqlite3.Connection, how: str, target: float) -> Iterator[Figure]:
-    def ranked() -> None:
-        for query in QUERIES:
-            match = " OR ".join(query.split())
-            bare.execute("SELECT rowid FROM texts(?) ORDER BY rank LIMIT 10", [match]).fetchall()
-
     for tool in ("session_recall", "search"):
-        ours, theirs = medians(lambda: [server.call(tool, query=query) for query in QUERIES], ranked)  # noqa: B023
-        each, yardstick = ours / len(QUERIES), theirs / len(QUERIES)
+        pairs = [
+            medians(partial(getattr(server, tool), query=one), partial(ranked, bare, one)) for one in QUERIES
+        ]
+        ours, theirs = np.mean(pairs, axis=0)
         name = f"`dokoro_{tool}` on `large`, {how}"
-        yield Figure(name, each, "ms", at_most=target, yardstick=yardstick, against="bare FTS5")
+        yield Figure(name, ours, "ms", at_most=target, yardstick=theirs, against=BARE)
+
+
+def rare(server: ServerProcess, bare: sqlite3.Connection) -> Figure:
+    """The bare query has next to nothing to do here, so this shows the fixed cost of a search."""
+    bare.execute("CREATE VIRTUAL TABLE temp.words USING fts5vocab(main, texts, row)")
+    (word,) = bare.execute("SELECT term FROM words WHERE doc = 20").fetchone()
+    ours, theirs = medians(lambda: server.session_recall(query=word), lambda: ranked(bare, word))
+    return Figure(
+        "`dokoro_session_recall` on `large`, a rare word", ours, "ms", yardstick=theirs, against=BARE
+    )
+
+
+def ranked(bare: sqlite3.Connection, query: str) -> None:
+    bare.execute("SELECT rowid FROM texts(?) ORDER BY rank LIMIT 10", [" OR ".join(query.split())]).fetchall()
 
 
 def bare_index(store: Path) -> sqlite3.Connection:

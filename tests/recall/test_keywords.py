@@ -22,6 +22,7 @@ TEXTS = {
     "version": "Upgraded jackson-databind to 2.9.10 in the build.",
     "percent": "Coverage is at 100% 🎉 now.",
     "irregular": "She bought a certificate and wrote the kubernetes manifests.",
+    "colours": "The log said \x1b[31mdeadlock\x1b[0m twice.",
     "small words": "To be or not to be.",
 }
 
@@ -47,6 +48,7 @@ def test_each_way_of_typing_finds_its_memory_first(summary, found):
         "version": ["2.9.10", "databind"],
         "percent": ["100%", "🎉", "%"],
         "irregular": ["buy", "writing", "kuber", "certifcate"],
+        "colours": ["deadlock"],
         "small words": ["to be or not"],
     }
     first = {query: found(query)[:1] for queries in wanted.values() for query in queries}

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dokoro.server.memory.recall import documents, search
+from dokoro.server.memory.recall import documents, search, walk
 from tests.support import fingerprint
 
 GUIDE = """---
@@ -92,6 +92,14 @@ def test_overlapping_folders_index_nothing_twice_and_no_note(heron, write, found
     heron.remember(note="Snapshots are slow.")
     write("dokoro/research/a.md", "Snapshots.")
     assert len(found("snapshots")) == 3
+
+
+def test_a_namesake_in_the_store_does_not_hide_an_edit(write, found, monkeypatch):
+    monkeypatch.setattr(walk, "_UNSETTLED_NS", 0)
+    write("dokoro/notes/guide.md", "Something else.")
+    assert found("otter") == []
+    write("notes/guide.md", "An otter.")
+    assert found("otter") == ["library:notes/guide.md"]
 
 
 def test_the_library_is_never_written(heron, library):

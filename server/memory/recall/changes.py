@@ -83,6 +83,8 @@ class RowWatcher:
 class FileWatcher:
     def __init__(self) -> None:
         self._walk = Walk()
+        #: By origin.
+        self._paths: dict[str, str] = {}
         self._watched: dict[str, str | None] = {}
         self._walked_at = float("-inf")
         self._library: tuple[str, ...] = ()
@@ -96,25 +98,24 @@ class FileWatcher:
             and all(stamp_of(path) == stamp for path, stamp in self._watched.items())
         )
 
-    def has_changed(self, name: str) -> bool:
-        path, stamp = self._walk.seen.get(name, ("", ""))
-        return stamp_of(path) != stamp
+    def has_changed(self, memory: Memory) -> bool:
+        path = self._paths.get(f"{'library' if memory.kind == 'library' else 'file'}:{memory.path}")
+        return path is None or stamp_of(path) != self._walk.seen[path]
 
     def changes(self, db: Reading, known: Known) -> Iterator[Change]:
         library, walk = LIBRARY.get(db.root), Walk()
-        yield from self._in_library(db, library, walk, known("library", None))
+        self._walk, self._paths = walk, {}
+        yield from self._in_library(db, library, known("library", None))
         stamps = known("file", None)
         for name, path, stamp in walk.files(str(db.root), "", _is_source):
+            self._paths[f"file:{name}"] = path
             if stamps.pop(f"file:{name}", None) != stamp and (fit := _SOURCE_OF.fullmatch(name)):
                 source = sources.FILES[int(str(fit.lastgroup)[1:])]
                 yield Change(f"file:{name}", stamp, partial(_load, source.build, name, path), source.private)
         yield from (Change(origin, None) for origin in stamps)
-        self._library, self._walk, self._walked_at = library, walk, time.monotonic()
-        self._watched = walk.to_watch()
+        self._library, self._watched, self._walked_at = library, walk.to_watch(), time.monotonic()
 
-    def _in_library(
-        self, db: Reading, library: tuple[str, ...], walk: Walk, stamps: dict[str, str]
-    ) -> Iterator[Change]:
+    def _in_library(self, db: Reading, library: tuple[str, ...], stamps: dict[str, str]) -> Iterator[Change]:
         project = _project(db.location)
         roots = {_shown(project, folder): folder for folder in library}
         self.missing = [folder for root, folder in roots.items() if not (project / root).is_dir()]
@@ -123,7 +124,10 @@ class FileWatcher:
             folder = Path(os.path.realpath(project / root))
             if folder == db.root or folder.is_relative_to(db.root / notes.FOLDER):
                 continue
-            for name, path, stamp in walk.files(str(folder), f"{root}/", _is_readable, avoid=str(db.root)):
+            for name, path, stamp in self._walk.files(
+                str(folder), f"{root}/", _is_readable, avoid=str(db.root)
+            ):
+                self._paths[f"library:{name}"] = path
                 if stamps.pop(f"library:{name}", None) != stamp:
                     yield Change(f"library:{name}", stamp, partial(_load, documents.units, name, path))
         # Another process may have other folders, so what lies outside ours is hidden and not removed.

@@ -157,9 +157,8 @@ def _fades(declared: str, otherwise: bool) -> bool:
 def _date(fields: Mapping[str, Any], *names: str) -> float | None:
     """From the metadata, else from a name or title. Never from the file's own time."""
     explicit = (times.stored(_text(fields, key)) for key in _DATE_KEYS)
-    return next(filter(None, explicit), None) or next(
-        (day for name in names for day in dates.days(name)), None
-    )
+    named = (day for name in names for day in dates.days(name))
+    return next(filter(None, explicit), None) or next(named, None)
 
 
 def _declared(fields: Mapping[str, Any]) -> str:

@@ -29,6 +29,7 @@ FILE = f"{FOLDER}/recall-1.sqlite"
 
 _PATIENCE_MS = 100
 _TRIES = 100
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 Look = Literal["quickly", "thoroughly", "no"]
 """How to look for changes first."""
@@ -50,7 +51,7 @@ class View:
 
     def is_outdated(self, memory: Memory) -> bool:
         """Whether its file was just edited in place, which in a big store takes a thorough look."""
-        return memory.path is not None and self.files.has_changed(memory.path)
+        return memory.path is not None and self.files.has_changed(memory)
 
     def totals(self) -> tuple[int, int]:
         count, size = map(sum, zip(*(one.totals() for one in self.catalogs), strict=True))
@@ -85,26 +86,19 @@ class Index:
     @contextmanager
     def view(self, look: Look) -> Iterator[View]:
         """It knows every write that was acknowledged before. Other threads wait, so do not linger."""
-        with self._lock, ExitStack() as stack:
-            try:
-                if look != "no":
-                    self._refresh(thorough=look == "thoroughly")
-                if self._disk:
-                    self._disk.connection.execute("BEGIN")
-                    stack.callback(self._disk.connection.rollback)
-                    self._disk.hidden = list(self._disk.stamps("", self._overlay.origins()))
-                yield View([*filter(None, [self._disk]), self._overlay], self._files)
-            except sqlite3.DatabaseError as error:
-                stack.close()
-                self._discard(error)
-                raise Unavailable(
-                    f"The search index failed ({error}) and will be rebuilt. Try again."
-                ) from error
+        with self._using() as stack:
+            if look != "no":
+                self._refresh(thorough=look == "thoroughly")
+            if self._disk:
+                self._disk.connection.execute("BEGIN")
+                stack.callback(self._disk.connection.rollback)
+                self._disk.hidden = list(self._disk.stamps("", self._overlay.origins()))
+            yield View([*filter(None, [self._disk]), self._overlay], self._files)
 
     @contextmanager
     def writable(self, catalog: Catalog) -> Iterator[bool]:
         """A write transaction on a catalog of an earlier view. False if there can be none now."""
-        with self._lock, ExitStack() as stack:
+        with self._using() as stack:
             usable = catalog is self._overlay or (catalog is self._disk and not self._store.passive)
             yield usable and _begin(stack, catalog)
 
@@ -115,7 +109,7 @@ class Index:
                 self._refresh(thorough=True)
                 if self._disk is None:
                     time.sleep(_PATIENCE_MS / 1000)
-                with ExitStack() as stack:
+                with self._using() as stack:
                     if self._behind or not (self._disk and _begin(stack, self._disk)):
                         continue
                     if not anew:
@@ -131,6 +125,18 @@ class Index:
             self._close_disk()
             self._overlay.connection.close()
             self._lock.release()
+
+    @contextmanager
+    def _using(self) -> Iterator[ExitStack]:
+        with self._lock:
+            try:
+                with ExitStack() as stack:
+                    yield stack
+            except sqlite3.DatabaseError as error:
+                self._discard(error)
+                raise Unavailable(
+                    f"The search index failed ({error}). Try again, or delete {FOLDER}, which is rebuilt."
+                ) from error
 
     def _start_over(self) -> None:
         self._overlay.connection.close()
@@ -222,10 +228,7 @@ class Index:
         log.debug("%s is not used: %s", FILE, error)
         self._close_disk()
         self._start_over()
-        damaged = getattr(error, "sqlite_errorcode", 0) & 255 in (
-            sqlite3.SQLITE_CORRUPT,
-            sqlite3.SQLITE_NOTADB,
-        )
+        damaged = getattr(error, "sqlite_errorcode", 0) & 255 in _DAMAGED
         for suffix in ("-wal", "-shm", "") if damaged and not self._store.passive else ():
             with suppress(OSError):
                 self._path.with_name(self._path.name + suffix).unlink()

@@ -12,6 +12,7 @@ from operator import itemgetter
 from Stemmer import Stemmer
 
 from dokoro.server.memory.recall.memories import Memory
+from dokoro.server.memory.text import printable
 
 Span = tuple[int, int]
 
@@ -82,6 +83,7 @@ def of(text: str) -> list[str]:
 
 @lru_cache(maxsize=32_768)
 def _of_chunk(chunk: str) -> tuple[str, ...]:
+    chunk = printable(chunk)
     if not chunk.isascii():
         chunk = unicodedata.normalize("NFC", unicodedata.normalize("NFKD", chunk).translate(_PLAIN))
     return tuple(term for match in _WORD.findall(_CLITIC.sub("", chunk)) for term in _of_word(*match))

@@ -106,7 +106,8 @@ class InMemory:
         blocks = self._loaded()
         best: dict[str, float] = {}
         for block in blocks:
-            cosines = np.maximum.reduceat(block.matrix @ query, block.starts)
+            # Not `@`, whose threads are many times slower on a machine that agents keep busy.
+            cosines = np.maximum.reduceat(np.vecdot(block.matrix, query), block.starts)
             top = np.argpartition(-cosines, min(count, len(cosines)) - 1)[:count]
             best |= zip((block.digests[at] for at in top.tolist()), cosines[top].tolist(), strict=True)
         return closest(best, count)

@@ -29,8 +29,8 @@ class Walk:
     """It enters no folder twice and none through a link."""
 
     def __init__(self) -> None:
-        #: The path and stamp of each file, by name.
-        self.seen: dict[str, tuple[str, str]] = {}
+        #: The stamp of each file, by path.
+        self.seen: dict[str, str] = {}
         self._folders: dict[str, str | None] = {}
         self._in_small_folders: list[str] = []
 
@@ -41,7 +41,7 @@ class Walk:
         folders = [(root, prefix)]
         while folders:
             folder, prefix = folders.pop()
-            names = []
+            paths = []
             for entry in self._enter(folder) if folder != avoid else ():
                 name, is_folder = prefix + entry.name, entry.is_dir(follow_symlinks=False)
                 if not wanted(name, is_folder) or "\n" in name or printable(name) != name:
@@ -49,15 +49,15 @@ class Walk:
                 if is_folder:
                     folders.append((entry.path, f"{name}/"))
                 elif _is_file_in(root, entry) and (stamp := stamp_of(entry.path)):
-                    names.append(name)
-                    self.seen[name] = entry.path, stamp
+                    paths.append(entry.path)
+                    self.seen[entry.path] = stamp
                     yield name, entry.path, stamp
-            self._in_small_folders += names if len(names) <= _SMALL_FOLDER else []
+            self._in_small_folders += paths if len(paths) <= _SMALL_FOLDER else []
 
     def to_watch(self) -> dict[str, str | None]:
         """Everything in a small store. In a big one the folders show every change but an edit in place."""
-        names = self.seen if len(self.seen) <= _SMALL_STORE else self._in_small_folders
-        return self._folders | dict(map(self.seen.__getitem__, names))
+        paths = self.seen if len(self.seen) <= _SMALL_STORE else self._in_small_folders
+        return self._folders | {path: self.seen[path] for path in paths}
 
     def _enter(self, folder: str) -> list[os.DirEntry[str]]:
         if folder in self._folders:
