@@ -56,12 +56,12 @@ def beside_the_official_server() -> Iterator[Figure]:
         found = [server.search_nodes(query="TICKET 4242-").structured for server in servers]
         assert found[0] == found[1] != {"entities": [], "relations": []}
 
-        numbers = count(ENTITIES)
+        new = [entity(ENTITIES + number) for number in range(2 * ROUNDS + 2)]
         calls: dict[str, tuple[float | None, int, Callable[[ServerProcess], object]]] = {
             "create_entities": (
                 0.1,
                 ROUNDS,
-                lambda one: one.create_entities(entities=[entity(next(numbers))]),
+                lambda one: one.create_entities(entities=[new.pop()]),
             ),
             "search_nodes": (0.25, ROUNDS, lambda one: one.search_nodes(query="TICKET 4242-")),
             "read_graph": (None, 3, lambda one: one.read_graph()),
