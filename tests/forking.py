@@ -34,6 +34,9 @@ class Forked:
         for end in (its_input, ours_out, ours_in, its_output):
             end.close()
 
+    def send_signal(self, number):
+        os.kill(self.pid, number)
+
     def wait(self, timeout=None):
         self._process.join(timeout)
         return self._process.exitcode

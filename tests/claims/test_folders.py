@@ -1,6 +1,12 @@
 """Folder and glob claims, as agents meet them."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
+
+from dokoro.server.memory.actor import HUMAN
+from dokoro.server.memory.claims import releasing
 
 
 def held(agent):
@@ -104,3 +110,14 @@ def test_the_sweep_leaves_files_under_a_wide_claim(agent, store, claimed):
     assert "Archived 0 daily files" in heron.archive_sweep().text
     heron.file_release(all=True)
     assert "Archived 1 daily file" in heron.archive_sweep().text
+
+
+def test_the_human_releases_a_claim_by_its_own_name_however_odd(agent, store, clock):
+    agent("heron").file_claim(paths=["src/", "odd"], ttl_seconds=1)
+    with closing(sqlite3.connect(store.database)) as raw, raw:
+        raw.execute("UPDATE file_claims SET claim_key = ?1, file_path = ?1 WHERE claim_key = 'odd'", ["a\tb"])
+    clock.advance(1)
+    with store.write(HUMAN) as db:
+        refusal = "There is no claim on src/a.py. These overlap it: src/"
+        assert releasing.release_named(db, ["src/a.py"]) == ([], [refusal])
+        assert [one.path for one in releasing.release_named(db, ["a\tb", "./src"])[0]] == ["a\tb", "src/"]

@@ -123,9 +123,9 @@ def test_it_honours_hooks_path_and_guards_every_worktree(project, agent, capsys)
     assert "has no guard" in capsys.readouterr().out
 
 
-def test_a_project_in_a_subfolder_is_guarded_from_the_top(project, spawn):
+def test_a_project_in_a_subfolder_is_guarded_from_the_top(project, fork):
     (part := project / "services/api").mkdir(parents=True)
-    spawn("--project", str(part)).file_claim(paths=["a.py"])
+    fork(1, "--project", str(part))[0].file_claim(paths=["a.py"])
     main(["guard", "install", "--strict", "--project", str(part)])
     assert not commit(project, "services/api/a.py")[0]
     assert commit(project, "a.py")[0]

@@ -84,8 +84,8 @@ def test_a_holder_that_was_never_heard_is_protected(agent, store):
     assert agent("wren").file_claim(paths=["a.py"]).data["report"][0]["holder"]["presence"] == "unknown"
 
 
-def test_an_agent_has_crashed_only_when_all_its_servers_were_killed(spawn, store):
-    first, second, other = spawn(), spawn(), spawn()
+def test_an_agent_has_crashed_only_when_all_its_servers_were_killed(fork, store):
+    first, second, other = fork(3)
     first.file_claim(paths=["a.py"], agent_id="heron")
     second.presence_ping(agent_id="heron")
     first.kill()
@@ -119,6 +119,13 @@ def test_news_comes_once_on_the_next_call_and_leaves_the_json_pure(agent):
     ]
     assert list(reply.data) == ["claims"]
     assert news(heron.presence_ping()) == news(wren.presence_ping()) == []
+
+
+def test_the_graph_set_carries_no_news_and_uses_none_up(agent):
+    heron = agent("heron")
+    agent("wren").handoff_write(summary="Go on", to_agent="heron")
+    assert news(heron.create_entities(entities=[])) == news(heron.read_graph()) == []
+    assert len(news(heron.presence_ping())) == 1
 
 
 def test_news_survives_a_refused_write_and_a_new_connection(agent):

@@ -26,7 +26,8 @@ HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"na
 
 
 @pytest.fixture
-def server(project, monkeypatch):
+def server(project, agent, monkeypatch):
+    agent("first").init()
     monkeypatch.setenv("DOKORO_AGENT_ID", "nobody-remote")
     with closing(HttpServer(project, "--allow-host", "Memory.Example:8765")) as started:
         yield started
@@ -183,9 +184,9 @@ def test_the_relevant_conformance_scenarios_pass(project):
     conformance = outside_program("conformance")
     with closing(HttpServer(project, "--tools", "all")) as server, relay_for(server) as relay:
         threading.Thread(target=relay.serve_forever, daemon=True).start()
-        command = [*conformance, "server", "--url", f"http://127.0.0.1:{relay.server_port}/mcp", "--scenario"]
-        for scenario in RELEVANT.split():
-            run = subprocess.run([*command, scenario], capture_output=True, text=True, timeout=120)
-            assert run.returncode == 0, run.stdout + run.stderr
-            assert re.search(r"Passed: [1-9]\d*/\d+, 0 failed", run.stdout), run.stdout
+        # The scenarios that need the suite's own tools fail, and with them the run.
+        command = [*conformance, "server", "--url", f"http://127.0.0.1:{relay.server_port}/mcp"]
+        report = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
         relay.shutdown()
+    passed = re.findall(r"([\w-]+): [1-9]\d* passed, 0 failed", report)
+    assert set(RELEVANT.split()) <= set(passed), report[-3000:]

@@ -54,8 +54,8 @@ def test_starting_and_listing_create_nothing_and_the_clients_root_is_the_project
     assert list(project.iterdir()) == []
 
 
-def test_odd_requests_get_an_answer_and_the_server_goes_on(spawn):
-    server = spawn()
+def test_odd_requests_get_an_answer_and_the_server_goes_on(fork):
+    (server,) = fork(1)
     assert server.request("no/such")["error"]["code"] == -32601
     assert server.refused("no_such_tool").startswith("MCP error -32602")
     assert not server.request("tools/call", {"name": "dokoro_block_list"})["result"].get("isError")
@@ -102,9 +102,9 @@ def test_a_client_may_write_on_while_it_leaves_the_replies_unread(fork):
 
 
 @pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGINT])
-def test_an_exit_answers_the_call_in_flight_keeps_leases_and_is_no_crash(spawn, store, agent, ending):
+def test_an_exit_answers_the_call_in_flight_keeps_leases_and_is_no_crash(fork, store, agent, ending):
     agent("wren").presence_ping()
-    server = spawn(env={"DOKORO_LOCK_TIMEOUT": "600"})
+    (server,) = fork(1, env={"DOKORO_LOCK_TIMEOUT": "600"})
     server.file_claim(paths=["a.py"], agent_id="heron")
     with store.write(HUMAN):
         waiting = ask(server, "Held up?")
@@ -117,8 +117,8 @@ def test_an_exit_answers_the_call_in_flight_keeps_leases_and_is_no_crash(spawn, 
     assert agent("wren").claim_list().data["claims"][0]["presence"] == "live"
 
 
-def test_a_write_that_waits_for_the_lock_stalls_no_read_whose_heartbeat_comes_later(spawn, store):
-    server = spawn()
+def test_a_write_that_waits_for_the_lock_stalls_no_read_whose_heartbeat_comes_later(fork, store):
+    (server,) = fork(1)
     server.presence_ping(agent_id="heron")
     with store.write(HUMAN):
         waiting = server.send("tools/call", {"name": "dokoro_file_claim", "arguments": {"paths": ["a.py"]}})

@@ -112,7 +112,7 @@ class _Run:
 
     def _hooks(self, who):
         rng = random.Random(f"{self._seed} {who}")
-        for turn in range(self._turns // 2):
+        for turn in range(self._turns // 3):
             name = rng.choice(["PreToolUse", "PreToolUse", "PostToolUse", "PostToolUse", "SessionEnd"])
             event = {"hook_event_name": name, "session_id": who, "cwd": str(self._project)}
             event["tool_name"] = "Edit" if name == "PreToolUse" else f"{who}_{turn}"

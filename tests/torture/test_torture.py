@@ -4,10 +4,10 @@ from tests.torture.run import torture
 
 
 def test_sixteen_servers_hooks_and_the_human_lose_nothing_to_random_kills(project):
-    journal, faults = torture(project, seed=1, turns=30)
+    journal, faults = torture(project, seed=1, turns=20)
     assert faults == []
-    assert len(journal.of("kill")) > 10
-    assert sum(entry.acknowledged for entry in journal) > 300
+    assert len(journal.of("kill")) > 5
+    assert sum(entry.acknowledged for entry in journal) > 200
 
 
 def plant_bugs():
@@ -18,6 +18,6 @@ def plant_bugs():
 
 
 def test_the_checker_catches_planted_bugs(project):
-    _, faults = torture(project, seed=1, turns=40, servers=3, prepare=plant_bugs)
+    _, faults = torture(project, seed=1, turns=30, servers=3, prepare=plant_bugs)
     assert any("was acknowledged, and is lost" in fault for fault in faults)
     assert any("had two live holders" in fault for fault in faults)

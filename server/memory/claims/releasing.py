@@ -94,10 +94,13 @@ def release_named(db: Writing, wanted: Sequence[str]) -> tuple[list[Claim], list
     """The human's release by path. Returns the claims that it ended, and why each other path stays."""
     held = {claim.key: claim for claim in listing.open_claims(db)}
     released, refusals = [], []
-    for path in paths.normalise(wanted, db.location):
+    # A stored spelling stands as it is: the TypeScript release accepts some that we would refuse.
+    stored = [path for path in dict.fromkeys(wanted) if paths.key(path) in held]
+    for path in stored + paths.normalise([path for path in wanted if path not in stored], db.location):
         try:
             if (claim := held.get(paths.key(path))) is None:
-                raise NotFound(f"There is no claim on {path}.")
+                near = ", ".join(one.path for one in listing.overlapping(db, [path])[path][:5])
+                raise NotFound(f"There is no claim on {path}.{near and f' These overlap it: {near}'}")
             require_abandoned(claim)
             release_abandoned(db, claim)
             released.append(claim)
