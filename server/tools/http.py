@@ -40,8 +40,12 @@ def serve(service: Service, host: str, port: int, other_names: Sequence[str]) ->
         token = access.token(db)
     server = protocol.build(service, Clients(service).caller_of)
     server.add_request_handler("logging/setLevel", types.SetLevelRequestParams, _accept_log_level)
+    # Replies are plain JSON, because a shutdown cuts event streams off before their calls are answered.
     manager = StreamableHTTPSessionManager(
-        server, session_idle_timeout=_IDLE_SECONDS, max_request_body_size=MAX_REQUEST_BYTES
+        server,
+        json_response=True,
+        session_idle_timeout=_IDLE_SECONDS,
+        max_request_body_size=MAX_REQUEST_BYTES,
     )
     web = _Server(
         uvicorn.Config(

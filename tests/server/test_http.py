@@ -118,11 +118,16 @@ def test_a_remote_client_reaches_nothing_outside_the_project(server, project):
     assert not (project.parent / "dokoro").exists()
 
 
-def test_a_signal_is_a_clean_exit_even_with_a_client_connected(server, store):
+def test_a_signal_answers_the_call_in_flight_and_is_no_crash(server, store):
     async def work():
-        async with server.client("auto") as client:
+        async with server.client("legacy") as client:
             await claim(client, "a.py", agent_id="heron")
-            server.process.send_signal(signal.SIGINT)
+            with store.write(SYSTEM):
+                waiting = asyncio.create_task(client.call_tool("dokoro_question_add", {"question": "Late?"}))
+                for _ in range(5):
+                    await client.list_tools(cache_mode="bypass")
+                server.process.send_signal(signal.SIGINT)
+                assert "nothing was written" in (await waiting).content[0].text
             assert server.process.wait(20) == 0
 
     asyncio.run(work())
