@@ -9,11 +9,12 @@ from dokoro.server.memory.errors import Refused
 from dokoro.server.memory.store.store import Store
 
 # By name, so that none of them is imported before the server answers.
+RECALL = "dokoro.server.memory.recall.background:tick"
 JOBS = (
     "dokoro.server.memory.workspace.lock:tick",
     "dokoro.server.memory.hooks.intake:tick",
     "dokoro.server.memory.dream.background:tick",
-    "dokoro.server.memory.recall.background:tick",
+    RECALL,
     "dokoro.server.memory.sync.background:tick",
 )
 

@@ -43,8 +43,11 @@ class Service:
 
     def start(self) -> None:
         """Begin the background work. No job creates a store."""
+        # The `graph` set never recalls, so indexing would only slow a server that has no other.
+        recalls = not all(tool.verbatim for tool in self.surface.tools.values())
         for job in (self._flush_queued, *jobs.JOBS):
-            jobs.start(self.store, job)
+            if recalls or job != jobs.RECALL:
+                jobs.start(self.store, job)
 
     def move_to(self, location: Location) -> None:
         """Serve the store that the client's root points to, before the first call."""
