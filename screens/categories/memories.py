@@ -70,7 +70,7 @@ class Memories(Category["Marked"]):
 
     def detail(self, look: Look, record: "Marked") -> Iterator[Block]:
         memory = record.memory
-        yield from (Prose(memory.text), Section("About"))
+        yield from (Prose(memory.whole), Section("About"))
         yield from ink.facts(
             ("kind", memory.kind),
             ("marked", _badge(record.marks).text and _badge(record.marks)),

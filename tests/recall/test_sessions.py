@@ -64,6 +64,20 @@ def test_a_dump_is_recalled(heron):
         assert "sixteen digits" in reply.text
 
 
+def test_a_dumps_bookkeeping_is_read_but_neither_searched_nor_shown(sample, heron, found):
+    dump = "daily:2026-11-17-11h25-tuesday-session-fix-the-login-race"
+    assert found("analytics") == []
+    reply = heron.search(query="token refresh takes a lock", layer="dump", limit=1).text
+    assert reply.startswith(dump)
+    assert "agent_id" not in reply
+    assert (
+        (sample / f"daily/{dump[6:]}.md")
+        .read_text()
+        .strip()
+        .endswith(heron.read(id=dump).text.split("\n", 2)[2])
+    )
+
+
 def test_compacted_originals_are_found_but_not_listed(heron):
     for word in ("alpha", "beta", "gamma"):
         text = "Routine work went on. " * 400 + f"The {word}fish was the culprit."

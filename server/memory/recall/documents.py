@@ -16,8 +16,14 @@ _EXPERIENCE = re.compile(r"session|episod|event|diary|journal|daily|weekly|meeti
 _PROTECTED = re.compile(r"fact|knowledge|lesson|note|task|todo|promise|commitment|decision|research|plan|prd")
 _DATE_KEYS = ("date", "occurred_at", "timestamp", "created", "created_at", "session_start")
 _HEADING = re.compile(r"#+ .*")
-# What comes before it in a dump is bookkeeping.
-_PROGRESS = re.compile(r"^## .{0,4}Progress\s+", re.MULTILINE)
+# The lines that every dump and log has. They would make all of them look alike.
+_BOOKKEEPING = re.compile(
+    r"^---\nagent_id:.*\n(?:.+\n){0,60}?---$"
+    r"|^## Session Analytics\n[\s\S]*+"
+    r"|^#+ (?:\S )?(?:Workspace Content at Time of Dump|Current Workspace|Active Task|Session Info|Progress)$"
+    r"|^(?:\*\*(?:Date|Time|Agent)\*\*|- (?:Agent|Session|Started|Lock expires)): .*",
+    re.MULTILINE,
+)
 
 
 def whole(path: str, text: str, kind: str) -> Memory:
@@ -38,21 +44,24 @@ def whole(path: str, text: str, kind: str) -> Memory:
     if path.lower().startswith("decisions/"):
         ordinary = False
     session = re.search(r'^session_id: *"?([^"\n]+)', text, re.MULTILINE)
-    progress = _PROGRESS.search(body) if kind in ("dump", "log") else None
+    original = searched = body.rstrip()
+    if kind in ("dump", "log"):
+        searched = _BOOKKEEPING.sub(lambda match: "\n" * match[0].count("\n"), original).rstrip()
     return Memory(
         id_of_file(path),
         kind,
         title,
-        body.rstrip(),
+        searched,
         at=at,
         agent=_text(fields, "agent_id", "author") or None,
         session=session[1].strip() if session else None,
         fades=_fades(declared, ordinary),
         keywords=" ".join([name, "" if title in body else title, *_leaves(fields.get("tags"))]),
-        details={"type": declared, "opening": progress.start() if progress else 0},
+        details={"type": declared},
         path=path,
         line=text.count("\n", 0, len(text) - len(body)) + 1,
         version=version_of(text),
+        original=None if searched == original else original,
     )
 
 

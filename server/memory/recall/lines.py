@@ -44,8 +44,8 @@ def found(hit: Hit, characters: int) -> str:
 def session(hit: Hit, characters: int) -> str:
     """The line format that callers of `dokoro_session_recall` parse."""
     memory = hit.memory
-    # Much of a dump is bookkeeping.
-    characters = characters if memory.kind == "summary" else min(characters, 600)
+    # A summary is meant to be read whole, and a dump is not.
+    characters = characters if memory.kind == "summary" else min(characters, 800)
     model, messages = memory.details.get("model", memory.kind), memory.details.get("messages")
     name = one_line(memory.session or memory.id.partition(":")[2], 200)
     head = f"[{times.iso(memory.at or 0)}] session={name} model={one_line(model, 80)}"

@@ -48,10 +48,16 @@ class Memory:
     line: int | None = None
     #: A hash of its source: of `text`, unless the source gives another.
     version: str = ""
+    #: The text as its file has it, if some lines of `text` were blanked.
+    original: str | None = None
 
     def __post_init__(self) -> None:
         if not self.version:
             object.__setattr__(self, "version", version_of(self.text))
+
+    @property
+    def whole(self) -> str:
+        return self.original or self.text
 
     @property
     def layer(self) -> str:
@@ -70,7 +76,7 @@ class Memory:
         if self.line is None:
             return self.path
         first = self.line + self.text.count("\n", 0, start)
-        last = first + self.text[start:end].rstrip().count("\n")
+        last = first + (self.whole if end is None else self.text)[start:end].rstrip().count("\n")
         return f"{self.path}:{first}-{last}"
 
 

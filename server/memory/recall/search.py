@@ -96,9 +96,7 @@ def _newest(db: Reading, view: index.View, scope: Scope, limit: int, history: bo
     # The scope does not know a retired memory whose file has moved, so a few more are fetched.
     marked = marks.of(db, view, [entry.memory for entry in view.newest(scope, limit + 10)])
     kept = [one for one in marked if history or not one.marks.retired][:limit]
-    return [
-        Hit(one.memory, one.marks, one.filed_as, focus=one.memory.details.get("opening", 0)) for one in kept
-    ]
+    return [Hit(one.memory, one.marks, one.filed_as) for one in kept]
 
 
 def _ranked(

@@ -56,7 +56,7 @@ def dokoro_read(call: Call, id: str, version: str | None = None, offset: Annotat
     from dokoro.server.memory.recall import lines, reading
 
     found = reading.read(call.store, id, version)
-    return f"{lines.heading(found, found.memory.place())}\n\n{page(found.memory.text, offset, BUDGET - 500)}"
+    return f"{lines.heading(found, found.memory.place())}\n\n{page(found.memory.whole, offset, BUDGET - 500)}"
 
 
 @tool()
