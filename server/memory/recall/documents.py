@@ -21,7 +21,8 @@ _BOOKKEEPING = re.compile(
     r"^---\nagent_id:.*\n(?:.+\n){0,60}?---$"
     r"|^## Session Analytics\n[\s\S]*+"
     r"|^#+ (?:\S )?(?:Workspace Content at Time of Dump|Current Workspace|Active Task|Session Info|Progress)$"
-    r"|^(?:\*\*(?:Date|Time|Agent)\*\*|- (?:Agent|Session|Started|Lock expires)): .*",
+    r"|^(?:\*\*(?:Date|Time|Agent)\*\*|- (?:Agent|Session|Started|Lock expires)): .*"
+    r"|^\S \[[\d:]{8}\] Session claimed: .*",
     re.MULTILINE,
 )
 
