@@ -72,6 +72,7 @@ def _print(store: "Store", view: "View | None", args: Namespace) -> int:
         whole = view is None or args.fail_on
         damaged = [need.record for need in look.needs if need.kind == "damaged"] if whole else []
         failures = [] if damaged else summary.failures(look, args.fail_on)
+    gc.freeze()  # the process is about to end, and a last collection would only delay that
     try:
         print(report, flush=True)
     except BrokenPipeError:

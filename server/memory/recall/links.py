@@ -3,16 +3,19 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from sqlalchemy import bindparam, case, select
 
 from dokoro.models.tables.recall import recall_links
 from dokoro.server.memory.errors import Changed, Refused
-from dokoro.server.memory.recall import index
 from dokoro.server.memory.recall.memories import Memory
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Reading, Writing
+
+# Counting the proposals must not wait for the index's import.
+if TYPE_CHECKING:
+    from dokoro.server.memory.recall.index import View
 
 ENTITY_TYPE, RELATION = "memory", "related_to"
 
@@ -47,13 +50,15 @@ def listed(db: Reading, limit: int | None = None) -> list[Link]:
 
 def with_ends(store: Store, db: Reading) -> list[tuple[Link, Memory | None, Memory | None]]:
     """`listed`, each with its two memories as they are now. None stands for one that is gone."""
+    from dokoro.server.memory.recall import index
+
     if not (found := listed(db)):
         return []
     with index.view(store) as view:
         return [(link, *ends(view, link)) for link in found]
 
 
-def ends(view: index.View, link: Link) -> tuple[Memory | None, Memory | None]:
+def ends(view: "View", link: Link) -> tuple[Memory | None, Memory | None]:
     return view.resolve(link.one_id, link.one_version), view.resolve(link.other_id, link.other_version)
 
 
@@ -78,7 +83,7 @@ def decide(db: Writing, seen: Link, *, accept: bool) -> str:
     return outcome
 
 
-def beside(db: Reading, view: index.View, memories: Sequence[Memory]) -> dict[str, list[str]]:
+def beside(db: Reading, view: "View", memories: Sequence[Memory]) -> dict[str, list[str]]:
     """For each of these memories' ids, the ids of those linked to it."""
     keys = {key for memory in memories for key in (memory.id, memory.version)}
     linked = defaultdict(list)

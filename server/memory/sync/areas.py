@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from dokoro.server.memory.errors import Invalid, Unavailable
 from dokoro.server.memory.store import disk
@@ -61,6 +60,8 @@ def normalised(url: str, project: Path) -> str:
         return scheme + url[len(scheme) :].rstrip("/")
     if scheme not in (None, "file"):
         raise Invalid(f"DOKORO_SYNC_URL is {url!r}; it must be a folder or s3://bucket/prefix.")
+    from urllib.request import url2pathname
+
     return os.path.abspath(project / os.path.expanduser(url2pathname(urlsplit(url).path) if scheme else url))
 
 
