@@ -7,6 +7,7 @@ from importlib import import_module
 
 import dokoro
 from dokoro.app import parser
+from dokoro.screens import keys
 from dokoro.server.memory.settings import CONFIG, Setting
 from dokoro.server.tools import sets
 from tests.support import ROOT
@@ -174,7 +175,21 @@ def setting_row(setting):
     return code(setting.name), code(setting.variable), code(default), setting.about + choices
 
 
-PAGES = {ROOT / "docs/tools.md": tools_page, ROOT / "docs/cli.md": cli_page}
+def supervising_page():
+    """The page as it is written, with its two tables of keys made anew."""
+    before, rest = (ROOT / "docs/supervising.md").read_text(encoding="utf-8").split("<!-- keys -->")
+    tables = (
+        table(["Key", heading], [(code(key), about) for key, about in entries])
+        for heading, entries in (("Does", keys.reference()), ("Does, after `y`", keys.gated()))
+    )
+    return "\n\n".join([f"{before}<!-- keys -->", *tables, rest[rest.index("<!-- /keys -->") :]])
+
+
+PAGES = {
+    ROOT / "docs/tools.md": tools_page,
+    ROOT / "docs/cli.md": cli_page,
+    ROOT / "docs/supervising.md": supervising_page,
+}
 
 if __name__ == "__main__":
     for path, write in PAGES.items():
