@@ -1,5 +1,6 @@
 """The Textual application, which only wires the screen up."""
 
+import os
 from typing import ClassVar
 
 from textual.app import App
@@ -19,7 +20,7 @@ class Dashboard(App[None], inherit_bindings=False):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
 
     def __init__(self, store: Store, view: View = OVERVIEW, *, dark: bool = True, bell: bool = False) -> None:
-        super().__init__()
+        super().__init__(ansi_color=bool(os.environ.get("NO_COLOR")))  # so that it means none, not grey
         for palette in (Palette(dark=True), Palette(dark=False)):
             self.register_theme(palette.theme())
         self.theme = Palette(dark).name

@@ -6,7 +6,6 @@ from functools import partial
 from itertools import takewhile
 from typing import Any
 
-import anyio
 from textual.app import ComposeResult
 from textual.containers import Horizontal, HorizontalGroup, Vertical
 from textual.message import Message
@@ -15,16 +14,16 @@ from dokoro.screens import lane, paging
 from dokoro.screens.categories import OVERVIEW, View
 from dokoro.screens.categories.base import Category, Look, Scope
 from dokoro.screens.ink import Block, Para, Span
-from dokoro.screens.lane import Lane
+from dokoro.screens.lane import Lane, Lens
 from dokoro.screens.paging import Ask, Page
-from dokoro.screens.painting import paint
+from dokoro.screens.painting import Painted, paint
 from dokoro.screens.widgets.detail import Detail
 from dokoro.screens.widgets.rows import RowList
 from dokoro.server.memory.errors import Refused
-from dokoro.server.memory.store.store import Store
 
 PLACES = ("above", "main", "aside", "agents", "plans", "foot")
 _TYPE_AHEAD_SECONDS = 1
+_FRAME_SECONDS = 0.04
 
 Request = dict[RowList, tuple[Ask, str | None]]
 
@@ -33,7 +32,7 @@ class Board(Vertical):
     class Changed(Message):
         """Another row is current, or the same row is different."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, lens: Lens) -> None:
         super().__init__()
         self.view = OVERVIEW
         self.as_of: float | None = None
@@ -41,7 +40,7 @@ class Board(Vertical):
         self.main = self.active = self.lists["main"]
         self.detail = Detail("detail")
         self.rows_lane, self.detail_lane = Lane(self._load_rows), Lane(self._load_detail)
-        self._store = store
+        self._lens = lens
         self._remembered: dict[Category[Any], tuple[Ask, str | None]] = {}
         self._anchor: str | None = None
 
@@ -59,7 +58,7 @@ class Board(Vertical):
     @property
     def scope(self) -> Scope:
         query = self.main.ask.filter if self.main.ask else ""
-        return Scope(self.main.key, query, self.as_of, self.detail.room)
+        return Scope(self.main.key, query, self.as_of, self.detail.text_width)
 
     @property
     def subject(self) -> tuple[Category[Any], Any] | None:
@@ -75,25 +74,31 @@ class Board(Vertical):
         places = dict(view.more) | {"main": view.category}
         for place, rows in self.lists.items():
             category = places.get(place)
-            rows.headed = view is not OVERVIEW
+            rows.heading = int(view is not OVERVIEW)
             rows.point(*self._remembered.get(category, (Ask(category), None)) if category else (None, None))
         self.view, self.active = view, self.main
         self.set_class(view is OVERVIEW, "-overview")
         self.set_class(view.category.is_stacked, "-stacked")
         self.set_class("aside" in places, "-explorer")
         self.rows_lane.restart()
+        if self.is_mounted:
+            self.run_worker(self._in_one_frame())
 
     async def caught_up(self) -> None:
         """Give the rows a moment to arrive, so that a key typed ahead finds them."""
-        with anyio.move_on_after(_TYPE_AHEAD_SECONDS):
-            while self.active.wants_more and self.rows_lane.busy:
-                await anyio.sleep(0.002)
+        await lane.until(lambda: not (self.active.wants_more and self.rows_lane.busy), _TYPE_AHEAD_SECONDS)
+
+    async def _in_one_frame(self) -> None:
+        """Draw a new view once, with its rows, rather than twice."""
+        with self.app.batch_update():
+            await lane.until(lambda: not (self.rows_lane.busy or self.detail_lane.busy), _FRAME_SECONDS)
+        self.screen.check_idle()
 
     def load_now(self) -> None:
         """For the first frame, which should not be an empty one."""
         with suppress(Refused):
             request = self._request()
-            self._show_rows(request, lane.look_now(self._store, partial(_pages, request), self.scope))
+            self._show_rows(request, self._lens.look_now(partial(_pages, request), self.scope))
 
     def revise(self, **changes: Any) -> None:
         """Change the active list's filter or order, and start from its top."""
@@ -104,9 +109,7 @@ class Board(Vertical):
 
     def travel(self, step: int) -> None:
         with suppress(Refused):
-            self.as_of = lane.look_now(
-                self._store, lambda look: self.view.category.travel(look, step), self.scope
-            )
+            self.as_of = self._lens.look_now(lambda look: self.view.category.travel(look, step), self.scope)
             self.rows_lane.poke()
 
     def on_row_list_moved(self) -> None:
@@ -138,7 +141,7 @@ class Board(Vertical):
         request, scope = self._request(), self.scope
         # The screen's banner names what is wrong with the store, and the rows stay as they were.
         with suppress(Refused):
-            self._show_rows(request, await lane.look(self._store, partial(_pages, request), scope))
+            self._show_rows(request, await self._lens.look(partial(_pages, request), scope))
 
     def _show_rows(self, request: Request, pages: list[Page]) -> None:
         for (rows, (ask, _)), page in zip(request.items(), pages, strict=True):
@@ -153,11 +156,14 @@ class Board(Vertical):
         def is_wanted(_line: object = None) -> bool:
             return wanted == (rows.ask and rows.ask.category, rows.current and rows.current.key)
 
-        blocks: list[Block] = []
-        if subject:
-            with suppress(Refused):
-                blocks = await lane.look(self._store, lambda look: list(_blocks(look, *subject)), scope)
-        lines = await lane.in_thread(lambda: list(takewhile(is_wanted, paint(blocks, scope.width, pen))))
+        def painted() -> list[Painted]:
+            blocks: list[Block] = []
+            if subject:
+                with suppress(Refused):
+                    blocks = self._lens.look_now(lambda look: list(_blocks(look, *subject)), scope)
+            return list(takewhile(is_wanted, paint(blocks, scope.width, pen)))
+
+        lines = await lane.in_thread(painted)
         if is_wanted():
             self.detail.caption(subject[0].kind.capitalize() if subject else "Detail")
             self.detail.show((wanted, pen.palette), lines, scope.width, from_end=self.view.category.is_log)

@@ -1,8 +1,10 @@
 """Drawing one line. All text passes `printable` here, so none of it can steer the terminal."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
+from rich.cells import cell_len
 from rich.segment import Segment
 from textual.strip import Strip
 
@@ -20,57 +22,66 @@ _LEAST_SHARE = 16
 _BLANKS = str.maketrans("\n\t\u2028\u2029", "    ")
 
 
+@lru_cache(maxsize=1024)
+def _cleaned(text: str) -> tuple[str, int]:
+    """The text as it may stand on one line, and its width."""
+    line = printable(text).translate(_BLANKS)
+    return line, cell_len(line)
+
+
 class Pen(NamedTuple):
+    """Lines are lists of segments until the last moment, because a `Strip` is costly to make."""
+
     palette: Palette
     now: float
     ground: str = "ground"
 
-    def line(self, line: Line) -> Strip:
-        return Strip(
-            Segment(
-                printable(span.text[:_LONGEST]).translate(_BLANKS), self.palette.style(span.tone, self.ground)
-            )
+    def measure(self, line: Line) -> int:
+        return sum(_cleaned(span.text[:_LONGEST])[1] for span in ink.spans(line, self.now))
+
+    def line(self, line: Line) -> list[Segment]:
+        return [
+            Segment(_cleaned(span.text[:_LONGEST])[0], self.palette.style(span.tone, self.ground))
             for span in ink.spans(line, self.now)
-        )
+            if span.text
+        ]
 
-    def fit(self, line: Line, width: int, *, right: bool = False) -> Strip:
+    def blank(self, width: int) -> list[Segment]:
+        return [Segment(" " * width, self.palette.style("", self.ground))] if width > 0 else []
+
+    def fit(self, line: Line, width: int, *, right: bool = False) -> list[Segment]:
         """The line, exactly `width` cells wide."""
-        strip = self.line(line)
-        if strip.cell_length > width:
-            return Strip.join([strip.crop(0, width - 1), self.line(ink.muted("…"))]).crop(0, width)
-        room = self.line(" " * (width - strip.cell_length))
-        return Strip.join([room, strip] if right else [strip, room])
+        segments, room = self.line(line), width - self.measure(line)
+        if room < 0:
+            return (
+                Segment.adjust_line_length(segments, width - 1) + self.line(ink.muted("…")) if width else []
+            )
+        return self.blank(room) + segments if right else segments + self.blank(room)
 
-    def lit(self, strip: Strip) -> Strip:
-        """The strip on this pen's ground."""
-        return Strip(
-            Segment.apply_style(strip, post_style=self.palette.style("", self.ground).background_style)
-        )
+    def strip(self, segments: list[Segment], width: int) -> Strip:
+        return Strip(Segment.adjust_line_length(segments, width, self.palette.style("", self.ground)), width)
 
     def spread(self, left: Line, right: Line, width: int) -> Strip:
         """Two lines at the two ends. The left one gives way."""
-        end = self.line(right)
-        return Strip.join([self.fit(left, max(width - end.cell_length, 0)), end]).crop(0, width)
+        return self.strip(self.fit(left, max(width - self.measure(right), 0)) + self.line(right), width)
 
     def row(
         self, mark: Span, cells: Sequence[Line], columns: Sequence[Column], widths: Sequence[int]
-    ) -> Strip:
-        strips = [self.fit(mark, GUTTER)]
+    ) -> list[Segment]:
+        segments = self.fit(mark, GUTTER)
         for cell, column, width in zip(cells, columns, widths, strict=True):
             if width:
-                strips += (self.fit(cell, width, right=column.right), self.line(" " * _GAP))
-        return Strip.join(strips)
+                segments += self.fit(cell, width, right=column.right) + self.blank(_GAP)
+        return segments
 
     def widths(self, columns: Sequence[Column], rows: Sequence[Sequence[Line]], room: int) -> list[int]:
         """Each column's width, 0 for one that is empty or must give way."""
-        needed = [
-            max((self.line(row[i]).cell_length for row in rows), default=0) for i in range(len(columns))
-        ]
+        needed = [max((self.measure(row[i]) for row in rows), default=0) for i in range(len(columns))]
         fixed = [min(need, column.width) for need, column in zip(needed, columns, strict=True)]
         shown = [i for i, need in enumerate(needed) if need]
         while True:
             sharing = sorted((i for i in shown if not columns[i].width), key=needed.__getitem__)
-            left = room - GUTTER + 1 - sum(fixed[i] + _GAP for i in shown)
+            left = room - GUTTER + _GAP - sum(fixed[i] + _GAP for i in shown)
             spare = max(shown, key=lambda i: columns[i].spare, default=None)
             enough = left >= sum(min(needed[i], _LEAST_SHARE) for i in sharing)
             if enough or spare is None or not columns[spare].spare:

@@ -11,11 +11,10 @@ from textual.content import Content
 from textual.screen import ModalScreen, Screen
 from textual.widgets import Static
 
-from dokoro.screens import lane
 from dokoro.screens.categories.base import Action, Prompt
+from dokoro.screens.lane import Lens
 from dokoro.screens.widgets.bars import Hints
 from dokoro.server.memory.errors import Refused
-from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.text import one_line
 
 
@@ -38,9 +37,9 @@ class Confirm(ModalScreen[bool]):
 
 
 class Gate:
-    def __init__(self, screen: Screen[Any], store: Store) -> None:
+    def __init__(self, screen: Screen[Any], lens: Lens) -> None:
         self._screen = screen
-        self._store = store
+        self._lens = lens
         #: The way back from the last write that has one.
         self.undo: Prompt | None = None
         self.busy = False
@@ -48,7 +47,7 @@ class Gate:
     def arm(self, action: Action, record: object) -> None:
         """Ask, or say at once why not."""
         try:
-            self.ask(lane.look_now(self._store, lambda look: action.arm(look, record)))
+            self.ask(self._lens.look_now(lambda look: action.arm(look, record)))
         except Refused as error:
             self.refuse(str(error))
 
@@ -65,7 +64,7 @@ class Gate:
 
     async def _write(self, prompt: Prompt) -> None:
         try:
-            done = await anyio.to_thread.run_sync(prompt.write, self._store)
+            done = await anyio.to_thread.run_sync(prompt.write, self._lens.store)
         except Refused as error:
             self.refuse(f"Not done. {error}")
         else:

@@ -33,7 +33,7 @@ class Help(ModalScreen[None]):
             writes = tuple(_section("Write, after y", keys.gated()))
         sides = Beside(tuple(_section("Look", keys.reference())), writes)
         sheet.caption("Keys", "esc closes")
-        sheet.show(None, list(paint([sides], sheet.room, sheet.pen())), sheet.room)
+        sheet.show(None, list(paint([sides], sheet.text_width, sheet.pen())), sheet.text_width)
 
     def on_click(self) -> None:
         self.dismiss()

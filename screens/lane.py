@@ -1,4 +1,4 @@
-"""Work that is done again whenever it is asked for, but never twice at once."""
+"""Reading the store off the UI thread."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -7,13 +7,14 @@ from typing import TypeVar
 import anyio.to_thread
 
 from dokoro.screens.categories.base import Look, Scope
+from dokoro.server.memory.overview import Parts
 from dokoro.server.memory.store.store import Store
 
 T = TypeVar("T")
 
 
 class Lane:
-    """Requests that come while a step runs are answered by one further step, so a flood cannot starve it."""
+    """Work that never runs twice at once. One further step answers all the pokes that came meanwhile."""
 
     def __init__(self, step: Callable[[], Awaitable[None]]) -> None:
         self._step = step
@@ -41,15 +42,31 @@ class Lane:
             self._running = None
 
 
-def look_now(store: Store, read: Callable[[Look], T], scope: Scope | None = None) -> T:
-    with store.read() as db:
-        return read(Look(store, db, scope))
+class Lens:
+    """Reads the store. What several lists have in common is read once, until the store changes."""
 
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._parts = Parts()
 
-async def look(store: Store, read: Callable[[Look], T], scope: Scope | None = None) -> T:
-    return await in_thread(lambda: look_now(store, read, scope))
+    def forget(self) -> None:
+        self._parts = Parts()
+
+    def look_now(self, read: Callable[[Look], T], scope: Scope | None = None) -> T:
+        parts = self._parts  # taken before the snapshot, so that it never holds what is older than itself
+        with self.store.read() as db:
+            return read(Look(self.store, db, scope, parts))
+
+    async def look(self, read: Callable[[Look], T], scope: Scope | None = None) -> T:
+        return await in_thread(lambda: self.look_now(read, scope))
 
 
 async def in_thread(work: Callable[[], T]) -> T:
     """So that keys are answered meanwhile, `q` among them."""
     return await anyio.to_thread.run_sync(work, abandon_on_cancel=True)
+
+
+async def until(done: Callable[[], bool], seconds: float) -> None:
+    with anyio.move_on_after(seconds):
+        while not done():
+            await anyio.sleep(0.001)

@@ -4,19 +4,19 @@ from collections.abc import Hashable, Iterable, Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
+from rich.segment import Segment
 from rich.text import Text
-from textual.strip import Strip
 
 from dokoro.screens import ink, prose
 from dokoro.screens.drawing import Pen, ticks
-from dokoro.screens.ink import Beside, Block, Para, Prose, Section, Span, Tick
+from dokoro.screens.ink import Block, Para, Prose, Section, Span, Tick
 from dokoro.server.memory.text import printable
 
 _BETWEEN = Span(" │ ", "faint")
 
 
 class Painted(NamedTuple):
-    strip: Strip
+    segments: list[Segment]
     #: Equal for a line that says the same as before, however its times are spelled now.
     source: Hashable
     ticks: list[Tick]
@@ -24,32 +24,34 @@ class Painted(NamedTuple):
 
 def paint(blocks: Iterable[Block], width: int, pen: Pen) -> Iterator[Painted]:
     for block in blocks:
-        if isinstance(block, Para):
-            timed = ticks([block.line])
-            for strip in _wrapped(block, width, pen):
-                yield Painted(strip, block if timed else strip.text, timed)
-        else:
-            yield from (Painted(strip, strip.text, []) for strip in _strips(block, width, pen))
+        timed = ticks([block.line]) if isinstance(block, Para) else []
+        for line in _lines(block, width, pen):
+            yield Painted(line, block if timed else "".join(segment.text for segment in line).rstrip(), timed)
 
 
-def _strips(block: Section | Prose | Beside, width: int, pen: Pen) -> Iterator[Strip]:
-    if isinstance(block, Prose):
+def _lines(block: Block, width: int, pen: Pen) -> Iterator[list[Segment]]:
+    if isinstance(block, Para):
+        yield from _wrapped(block, width, pen)
+    elif isinstance(block, Prose):
         yield from prose.lines(block.markdown, width, pen.palette)
     elif isinstance(block, Section):
-        yield Strip([])
-        yield pen.line((Span(f"{block.title} ", "bold muted"), Span("─" * width, "faint"))).crop(0, width)
+        title = Span(f"{block.title} ", "bold muted")
+        yield from ([], pen.line((title, Span("─" * (width - pen.measure(title)), "faint"))))
     else:
         half = max((width - len(_BETWEEN.text)) // 2, 1)
-        sides = ([line.strip for line in paint(side, half, pen)] for side in block)
-        for left, right in zip_longest(*sides, fillvalue=Strip([])):
-            yield Strip.join([left.crop_extend(0, half, pen.palette.style("")), pen.line(_BETWEEN), right])
+        sides = ([line.segments for line in paint(side, half, pen)] for side in block)
+        for left, right in zip_longest(*sides, fillvalue=pen.blank(0)):
+            yield [*pen.strip(left, half), *pen.line(_BETWEEN), *right]
 
 
-def _wrapped(para: Para, width: int, pen: Pen) -> Iterator[Strip]:
-    lead = pen.line(para.lead)
+def _wrapped(para: Para, width: int, pen: Pen) -> Iterator[list[Segment]]:
+    lead, indent = pen.line(para.lead), pen.measure(para.lead)
     spans = ink.spans(para.line, pen.now)
+    if pen.measure(para.line) <= width - indent and all(span.text.isprintable() for span in spans):
+        yield lead + pen.line(para.line)
+        return
     text = Text.assemble(*((printable(span.text), pen.palette.style(span.tone)) for span in spans))
     console = prose.console(pen.palette)
-    for line in text.wrap(console, max(width - lead.cell_length, 2)):
-        yield Strip.join([lead, Strip(line.render(console))])
-        lead = pen.line(" " * lead.cell_length)
+    for line in text.wrap(console, max(width - indent, 2)):
+        yield [*lead, *line.render(console)]
+        lead = pen.blank(indent)

@@ -8,10 +8,10 @@ from typing import ClassVar
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown, MarkdownElement
+from rich.segment import Segment
 from rich.syntax import Syntax
 from rich.text import Text
 from rich.theme import Theme
-from textual.strip import Strip
 
 from dokoro.screens.theme import Palette
 from dokoro.server.memory.text import printable
@@ -85,10 +85,10 @@ def console(palette: Palette) -> Console:
     return Console(theme=Theme(styles | {"code_ground": palette.style("", "side")}), legacy_windows=False)
 
 
-def lines(markdown: str, width: int, palette: Palette) -> Iterator[Strip]:
+def lines(markdown: str, width: int, palette: Palette) -> Iterator[list[Segment]]:
     for number, piece in enumerate(_pieces(markdown)):
         if number:
-            yield Strip([])
+            yield []
         yield from _drawn(piece, width, palette)
 
 
@@ -108,10 +108,9 @@ def _pieces(markdown: str) -> Iterator[str]:
 
 
 @lru_cache(maxsize=64)
-def _drawn(piece: str, width: int, palette: Palette) -> list[Strip]:
+def _drawn(piece: str, width: int, palette: Palette) -> list[list[Segment]]:
     drawable: RenderableType = Text(piece) if len(piece) > _TOO_LONG else _Markdown(piece, palette)
     options = console(palette).options.update(width=width, height=None)
     drawn = console(palette).render_lines(drawable, options, style=palette.style(""), pad=False)
-    strips = [Strip(line) for line in drawn]
     # Rich opens a list or a table with a blank line.
-    return strips[1:] if strips and not strips[0].text.strip() else strips
+    return drawn[1:] if drawn and not any(segment.text.strip() for segment in drawn[0]) else drawn

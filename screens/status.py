@@ -11,17 +11,16 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import Static
 
-from dokoro.screens import lane, paging, watching
+from dokoro.screens import paging, watching
 from dokoro.screens.board import Board
 from dokoro.screens.categories import OVERVIEW
 from dokoro.screens.categories.base import Look
 from dokoro.screens.ink import Span
-from dokoro.screens.lane import Lane
+from dokoro.screens.lane import Lane, Lens
 from dokoro.screens.widgets.bars import Masthead, needing
 from dokoro.screens.widgets.pane import Drawn
 from dokoro.screens.widgets.sidebar import Sidebar
 from dokoro.server.memory.errors import Refused
-from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.text import one_line
 
 
@@ -44,10 +43,11 @@ class Status(VerticalGroup):
     class Stirred(Message):
         """The store may have changed."""
 
-    def __init__(self, store: Store, sidebar: Sidebar, board: Board, *, bell: bool) -> None:
+    def __init__(self, lens: Lens, sidebar: Sidebar, board: Board, *, bell: bool) -> None:
         super().__init__()
         self.lane = Lane(self._load)
-        self._store, self._sidebar, self._board, self._bell = store, sidebar, board, bell
+        self._lens, self._sidebar, self._board, self._bell = lens, sidebar, board, bell
+        self._store = store = lens.store
         self._project = one_line(store.root.parent.name)
         self._masthead = Masthead(self._project, read_only=store.read_only)
         self._banner = Static(id="trouble")
@@ -61,7 +61,7 @@ class Status(VerticalGroup):
 
     def on_mount(self) -> None:
         try:
-            self._show(lane.look_now(self._store, _summary))
+            self._show(self._lens.look_now(_summary))
         except Refused as error:
             self._warn(str(error))
         self._tick()
@@ -77,6 +77,7 @@ class Status(VerticalGroup):
         self._show_mode() if self._frozen else self.reload(rows=self._board.view.category.is_live)
 
     def reload(self, *, rows: bool = True) -> None:
+        self._lens.forget()
         if rows:
             self._board.rows_lane.poke()
         self.lane.poke()
@@ -103,7 +104,7 @@ class Status(VerticalGroup):
 
     async def _load(self) -> None:
         try:
-            self._show(await lane.look(self._store, _summary))
+            self._show(await self._lens.look(_summary))
         except Refused as error:
             self._warn(str(error))
 

@@ -15,6 +15,7 @@ from dokoro.screens.categories import OVERVIEW, SEARCH, VIEWS, View
 from dokoro.screens.categories.base import Action
 from dokoro.screens.gate import Gate
 from dokoro.screens.help import Help
+from dokoro.screens.lane import Lens
 from dokoro.screens.paging import ORDERS
 from dokoro.screens.status import Status
 from dokoro.screens.theme import Palette
@@ -44,10 +45,10 @@ class Supervisor(Screen[None], inherit_bindings=False):
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (104, "-wide"), (180, "-vast")]
         self.VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall")]
         self.store = store
-        self.board = Board(store)
+        self.board = Board(lens := Lens(store))
         self.sidebar = Sidebar()
-        self.status = Status(store, self.sidebar, self.board, bell=bell)
-        self.gate = Gate(self, store)
+        self.status = Status(lens, self.sidebar, self.board, bell=bell)
+        self.gate = Gate(self, lens)
         self._hints = Hints()
         self._typing = Input(compact=True, select_on_focus=False)
         self._first = view

@@ -7,15 +7,15 @@ from rich.style import Style
 from textual.theme import Theme
 
 _COLOURS = {
-    # name: (dark, light)
-    "ground": ("#14161d", "#fbfaf7"),
-    "side": ("#1b1e28", "#f0eee8"),
-    "rest": ("#20242f", "#efede7"),
-    "cursor": ("#2b3450", "#dbe4f7"),
+    # name: (dark, light). The greys are pale enough to stay grey on a terminal with 256 colours.
+    "ground": ("#15161b", "#fbfaf7"),
+    "side": ("#1d1f25", "#efeeeb"),
+    "rest": ("#25272f", "#e9e8e5"),
+    "cursor": ("#272f55", "#dbe4f7"),
     "flash": ("#3b3521", "#fbedbe"),
-    "faint": ("#3b4155", "#cdcac1"),
-    "muted": ("#868ea5", "#6c707c"),
-    "text": ("#d8dce8", "#272a33"),
+    "faint": ("#3f4350", "#cbc9c3"),
+    "muted": ("#8a90a0", "#6c707c"),
+    "text": ("#dadce3", "#272a33"),
     "accent": ("#ff9e64", "#b8500f"),
     "good": ("#9ece6a", "#2f7a2c"),
     "warn": ("#e8bb6a", "#8f6400"),

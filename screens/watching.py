@@ -11,8 +11,8 @@ from dokoro.server.memory import overview
 from dokoro.server.memory.errors import Refused
 from dokoro.server.memory.store.store import Store
 
-_POLL_SECONDS = 0.04
-_POLLS_A_LOOK = 25
+_POLL_SECONDS = 0.05
+_POLLS_A_LOOK = 20
 
 
 def database(store: Store, changed: Callable[[], object], stop: threading.Event) -> None:
@@ -50,7 +50,7 @@ async def files(root: Path, changed: Callable[[], object]) -> None:
         with suppress(OSError, RuntimeError):
             watched = root.stat().st_ino
             async for changes in awatch(
-                root, watch_filter=matters, step=40, debounce=80, rust_timeout=1000, yield_on_timeout=True
+                root, watch_filter=matters, step=50, debounce=80, rust_timeout=1000, yield_on_timeout=True
             ):
                 if changes:
                     changed()

@@ -90,6 +90,7 @@ def _supervise(store: "Store", view: "View | None", args: Namespace) -> int:
     from dokoro.server.memory.errors import Damaged
 
     gc.freeze()
+    gc.set_threshold(10_000, 1, 1)  # a frame leaves thousands of objects in cycles, and few live long
     gc.enable()
     theme = args.theme or THEME.default
     with suppress(Damaged):

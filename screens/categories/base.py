@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from dokoro.screens.ink import Block, Line
 from dokoro.server.memory import human
-from dokoro.server.memory.overview import Glance
+from dokoro.server.memory.overview import Glance, Parts
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Reading, Writing
 
@@ -29,8 +29,10 @@ class Scope(NamedTuple):
 
 
 class Look(Glance):
-    def __init__(self, store: Store, db: Reading, scope: Scope | None = None) -> None:
-        super().__init__(db)
+    def __init__(
+        self, store: Store, db: Reading, scope: Scope | None = None, parts: Parts | None = None
+    ) -> None:
+        super().__init__(db, parts)
         self.store = store
         self.now = db.now
         self.scope = scope or Scope()

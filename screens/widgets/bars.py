@@ -70,9 +70,8 @@ class Hints(Drawn):
             self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        return self.pen("side").fit(
-            tuple(span for _, spans in self._fitting() for span in spans), self.size.width
-        )
+        line = tuple(span for _, spans in self._fitting() for span in spans)
+        return self.pen("side").spread(line, "", self.size.width)
 
     async def on_click(self, event: events.Click) -> None:
         x = event.x

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
-from textual.geometry import Size
+from rich.segment import Segment
 from textual.message import Message
-from textual.strip import Strip
 
+from dokoro.screens.drawing import Pen
 from dokoro.screens.ink import Span
 from dokoro.screens.painting import Painted
 from dokoro.screens.widgets.pane import Pane
@@ -23,49 +23,49 @@ class Detail(Pane):
         self._width = 0
 
     @property
-    def room(self) -> int:
-        """The width for text, less a margin and the scrollbar."""
-        return max(self.content_size.width - 2, 10)
+    def text_width(self) -> int:
+        return self.room - 1
 
     def show(
         self, subject: Hashable, lines: Sequence[Painted], width: int, *, from_end: bool = False
     ) -> None:
-        same = subject == self._subject and width == self._width
-        before = self.lines
-        at_end = from_end and (not same or self.max_scroll_y <= self.scroll_offset.y)
+        same, before = subject == self._subject and width == self._width, self.lines
+        at_end = from_end and (not same or self.top + self.height >= self.length)
         self.lines, self._subject, self._width = lines, subject, width
-        if not same or len(before) != len(lines):
-            self.virtual_size = Size(0, len(lines))
-            if at_end or not same:
-                self.scroll_to(y=len(lines) if at_end else 0, animate=False, force=True, immediate=True)
-            self.refresh()
-        else:
-            for number, (old, new) in enumerate(zip(before, lines, strict=True)):
-                if old.strip != new.strip:
-                    self.refresh_line(number)
+        self.resize_to(len(lines))
+        if at_end or not same:
+            self.show_from(len(lines) if at_end else 0)
         if same:
             fresh = Counter(line.source for line in lines) - Counter(line.source for line in before)
             self.flash((subject, source) for source in fresh if source)
+        if len(before) != len(lines):
+            self.refresh()
+        for number, (old, new) in enumerate(zip(before, lines, strict=False)):
+            if old != new:
+                self.redraw(number)
 
     def move(self, lines: int) -> None:
-        self.scroll_relative(y=lines, animate=False, immediate=True)
+        self.show_from(self.top + lines)
 
     def tick(self, now: float) -> None:
-        top = int(self.scroll_offset.y)
-        timed = (tick for line in self.lines[top : top + self.size.height] for tick in line.ticks)
+        timed = (tick for line in self.lines[self.top : self.top + self.height] for tick in line.ticks)
         if any(tick.spell(now) != tick.spell(self.now) for tick in timed):
             self.post_message(self.Outdated())
         super().tick(now)
 
-    def render_line(self, y: int) -> Strip:
-        number = y + int(self.scroll_offset.y)
-        line = self.lines[number] if number < len(self.lines) else None
-        lit = line is not None and self.is_flashing((self._subject, line.source))
-        pen = self.pen("flash" if lit else "ground")
-        strip = Strip.join([pen.fit(Span("•" * lit, "warn"), 1), line and line.strip])
-        strip = strip.crop_extend(0, self.scrollable_content_region.width, pen.palette.style(""))
-        return pen.lit(strip) if lit else strip
+    def line(self, number: int) -> tuple[list[Segment], Pen]:
+        if number >= len(self.lines):
+            return [], self.pen()
+        line = self.lines[number]
+        if not self.is_flashing((self._subject, line.source)):
+            return self.pen().blank(1) + line.segments, self.pen()
+        pen = self.pen("flash")
+        lit = Segment.apply_style(
+            line.segments, post_style=pen.palette.style("", pen.ground).background_style
+        )
+        return [*pen.line(Span("•", "warn")), *lit], pen
 
     def on_resize(self) -> None:
-        if self.room != self._width:
+        self.show_from(self.top)
+        if self.text_width != self._width:
             self.post_message(self.Outdated())

@@ -3,15 +3,19 @@
 from collections.abc import Hashable, Iterable
 from functools import partial
 
+from rich.segment import Segment
 from textual.content import Content
-from textual.scroll_view import ScrollView
+from textual.geometry import Region, Size
+from textual.strip import Strip
 from textual.widget import Widget
 
 from dokoro.screens.drawing import Pen
+from dokoro.screens.ink import Span
 from dokoro.screens.theme import Palette
 from dokoro.server.memory.text import one_line
 
 _FLASH_SECONDS = 1.2
+_WHEEL_LINES = 3
 
 
 class Drawn(Widget):
@@ -30,11 +34,61 @@ class Drawn(Widget):
         """Go down, or up, if there is anywhere to go."""
 
 
-class Pane(Drawn, ScrollView, can_focus=True):
+class Pane(Drawn, can_focus=True):
+    """It scrolls by itself: Textual's scrollbars lay the whole screen out again whenever a length changes."""
+
     def __init__(self, id: str) -> None:
         super().__init__(id=id)
+        #: The first of its `length` lines that shows, under any `heading` lines.
+        self.top = self.length = self.heading = 0
         self._flashes: dict[Hashable, object] = {}
         self._captions = ("", "")
+
+    @property
+    def height(self) -> int:
+        return max(self.size.height - self.heading, 1)
+
+    @property
+    def room(self) -> int:
+        """The width beside the scrollbar."""
+        return max(self.size.width - 1, 12)
+
+    def line(self, number: int) -> tuple[list[Segment], Pen]:
+        """One of its lines and the pen to pad it with. Those of the heading count from -1."""
+        raise NotImplementedError
+
+    def resize_to(self, length: int) -> None:
+        before, self.length = self.length, length
+        self.show_from(self.top)
+        if length != before and self.styles.height and self.styles.height.is_auto:
+            self.refresh(layout=True)
+
+    def show_from(self, top: int) -> None:
+        if (top := max(0, min(top, self.length - self.height))) != self.top:
+            self.top = top
+            self.refresh()
+
+    def redraw(self, number: int) -> None:
+        if 0 <= number - self.top < self.height:
+            self.refresh(Region(0, number - self.top + self.heading, self.size.width, 1))
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return self.heading + max(self.length, 1)
+
+    def render_line(self, y: int) -> Strip:
+        y -= self.heading
+        segments, pen = self.line(y if y < 0 else y + self.top)
+        thumb = max(self.height**2 // max(self.length, 1), 1)
+        start = round(self.top / max(self.length - self.height, 1) * (self.height - thumb))
+        bar = "▐" if self.length > self.height and start <= y < start + thumb else " "
+        segments = Segment.adjust_line_length(segments, self.room, pen.palette.style("", pen.ground))
+        return pen.strip(segments + pen.line(Span(bar, "faint")), self.size.width)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.move(_WHEEL_LINES)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.move(-_WHEEL_LINES)
 
     def caption(self, title: str, note: str = "") -> None:
         # Textual pads a title only between corners. A small screen's frames have none, and no foot.

@@ -1,17 +1,20 @@
 """A list of one category's rows, with a cursor that stays on its record."""
 
+from rich.segment import Segment
 from rich.text import Text
 from textual import events
-from textual.geometry import Region, Size
+from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
 
 from dokoro.screens import ink, prose
-from dokoro.screens.drawing import GUTTER, ticks
+from dokoro.screens.drawing import GUTTER, Pen, ticks
 from dokoro.screens.ink import Span
 from dokoro.screens.paging import ORDERS, PAGE, SCAN, Ask, Page, Row
 from dokoro.screens.widgets.pane import Pane
 from dokoro.server.memory.text import printable
+
+_MARGIN = 10  # rows beyond the visible ones that columns are sized for
 
 
 class RowList(Pane):
@@ -27,12 +30,13 @@ class RowList(Pane):
         self.ask: Ask | None = None
         self.key: str | None = None
         self.page = Page()
-        self.headed = True
         self._answered: Ask | None = None
         self._index = 0
         #: The rest of a move that went past the rows at hand.
         self._beyond = 0
+        self._width = 0
         self._widths: list[int] = []
+        self._message: list[str] = []
 
     @property
     def current(self) -> Row | None:
@@ -42,10 +46,14 @@ class RowList(Pane):
     def wants_more(self) -> bool:
         return self.ask != self._answered
 
+    @property
+    def _shows_cursor(self) -> bool:
+        return self.has_focus or bool(self.heading) or self.id == "main"
+
     def point(self, ask: Ask | None, key: str | None) -> None:
         """Turn to another category. No row of the old one stays for a key to act on."""
         self.ask, self.key, self.page, self._answered, self._index = ask, key, Page(), None, 0
-        self._beyond = 0
+        self._beyond = self.top = 0
         self.display = ask is not None
         self.caption(ask.category.label if ask else "")
         self.refresh()
@@ -65,11 +73,12 @@ class RowList(Pane):
         index = next((i for i, row in enumerate(page.rows) if row.key == self.key), None)
         if changed or index != self._index:
             self._widths = []
-            self.virtual_size = Size(0, max(len(page.rows), 1) + self.headed)
+            self.resize_to(len(page.rows))
             self._place(((self._index if self.key else 0) if index is None else index) + self._beyond)
         self._beyond = 0
 
     def move(self, lines: int) -> None:
+        self._widths = []
         wanted, reach = self._index + lines, min(self.page.length, SCAN)
         self._place(wanted)
         if self.ask and len(self.page.rows) < min(wanted + PAGE // 2, reach):
@@ -78,68 +87,85 @@ class RowList(Pane):
         self.post_message(self.Moved())
 
     def tick(self, now: float) -> None:
-        top = int(self.scroll_offset.y)
-        for index, row in enumerate(self.page.rows[top : top + self.size.height], top):
-            if any(tick.spell(now) != tick.spell(self.now) for tick in ticks(row.cells)):
-                self._widths = []
-                self.refresh_line(index + self.headed)
+        for index, row in enumerate(self.page.rows[self.top : self.top + self.height], self.top):
+            for before, after in ((tick.spell(self.now), tick.spell(now)) for tick in ticks(row.cells)):
+                if len(after) > len(before):
+                    self._widths = []
+                    self.refresh()
+                elif after != before:
+                    self.redraw(index)
         super().tick(now)
 
-    def render_line(self, y: int) -> Strip:
-        pen, width = self.pen(), self.scrollable_content_region.width
-        if not self.ask or not self.page.rows:
-            return self._message_line(y, width)
-        columns = self.ask.category.columns
-        titles = [ink.muted(column.title) for column in columns]
-        if not self._widths:
-            start = max(int(self.scroll_offset.y) - PAGE // 2, 0)
-            sample = [row.cells for row in self.page.rows[start : start + PAGE + self.size.height]]
-            self._widths = pen.widths(columns, sample + [tuple(titles)] * self.headed, width)
-        index = y - self.headed + int(self.scroll_offset.y)
-        if self.headed and y == 0:
-            strip = pen.row(Span(""), titles, columns, self._widths)
-        elif index < len(self.page.rows):
-            row, here = self.page.rows[index], index == self._index and (self.has_focus or self.headed)
-            lit = self.is_flashing(row.key)
-            mark = Span("▸", "accent" if self.has_focus else "muted") if here else Span("•" * lit, "warn")
-            pen = self.pen(
-                "flash" if lit else "ground" if not here else "cursor" if self.has_focus else "rest"
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Work out once what all the lines have in common."""
+        self._pen, width = self.pen(), self.room
+        if self.ask and (not self._widths or width != self._width):
+            start = max(self.top - _MARGIN, 0)
+            sample = [row.cells for row in self.page.rows[start : start + 2 * _MARGIN + self.size.height]]
+            self._widths = self._pen.widths(
+                self.ask.category.columns, sample + [self._titles()] * self.heading, width
             )
-            strip = pen.row(mark, row.cells, columns, self._widths)
-        else:
-            strip = Strip([])
-        return strip.crop_extend(0, width, pen.palette.style("", pen.ground))
+        self._width = width
+        if not self.page.rows:
+            text = Text(printable(self.page.message))
+            lines = [
+                line.plain for line in text.wrap(prose.console(self._pen.palette), max(width - 2 * GUTTER, 2))
+            ]
+            self._message = [""] * (self.size.height > len(lines) + 1) + lines
+        return super().render_lines(crop)
+
+    def line(self, number: int) -> tuple[list[Segment], Pen]:
+        pen = self._pen
+        if not self.ask or not self.page.rows:
+            tone = "bad" if self.page.damaged else "good" if self.page.message.startswith("✓") else "muted"
+            said = self._message[number + self.heading :][:1]
+            return pen.line((" " * GUTTER, *(Span(line, tone) for line in said))), pen
+        if number >= len(self.page.rows):
+            return [], pen
+        mark, cells = Span(""), self._titles()
+        if number >= 0:
+            row = self.page.rows[number]
+            mark, ground = self._standing(
+                number == self._index and self._shows_cursor, self.is_flashing(row.key)
+            )
+            pen, cells = pen._replace(ground=ground), row.cells
+        return pen.row(mark, cells, self.ask.category.columns, self._widths), pen
 
     def on_resize(self) -> None:
-        self._widths = []
-        self._place(self._index)
+        self._scroll_to_cursor()
         if self.ask:
             self._caption(self.ask)
 
+    def on_focus(self) -> None:
+        self._place(self._index)
+
     def on_click(self, event: events.Click) -> None:
-        if (at := event.get_content_offset(self)) and at.y >= self.headed:
-            index = at.y - self.headed + int(self.scroll_offset.y)
-            if index < len(self.page.rows):
-                self.move(index - self._index)
-                if event.chain == 2:
-                    self.post_message(self.Opened())
-
-    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
-        event.prevent_default()
-        self.move(3)
-
-    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
-        event.prevent_default()
-        self.move(-3)
+        at = event.get_content_offset(self)
+        if at and self.top <= (index := at.y - self.heading + self.top) < len(self.page.rows):
+            self.move(index - self._index)
+            if event.chain == 2:
+                self.post_message(self.Opened())
 
     def _place(self, index: int) -> None:
         if self.ask and self.page.rows:
             self._index = max(0, min(index, len(self.page.rows) - 1))
-            follows = self.ask.category.is_feed and self._index == 0
+            follows = self._index == 0 and (self.ask.category.is_feed or not self._shows_cursor)
             self.key = None if follows else self.page.rows[self._index].key
-            region = Region(0, self._index, 1, 1 + self.headed)
-            self.scroll_to_region(region, animate=False, force=True, immediate=True, x_axis=False)
+            self._scroll_to_cursor()
         self.refresh()
+
+    def _scroll_to_cursor(self) -> None:
+        self.show_from(max(min(self.top, self._index), self._index - self.height + 1))
+
+    def _titles(self) -> tuple[ink.Line, ...]:
+        return tuple(ink.muted(column.title) for column in self.ask.category.columns) if self.ask else ()
+
+    def _standing(self, here: bool, lit: bool) -> tuple[Span, str]:
+        """A row's mark and its ground."""
+        if not here:
+            return Span("•" * lit, "warn"), "flash" if lit else "ground"
+        tone, ground = ("accent", "cursor") if self.has_focus else ("muted", "rest")
+        return Span("▸", tone), "flash" if lit else ground
 
     def _caption(self, ask: Ask) -> None:
         page = self.page
@@ -151,12 +177,3 @@ class RowList(Pane):
             notes.append(f"within the first {SCAN:,}")
         count = f"{page.length:,} of {page.total:,}" if sifted else f"{page.length:,}" if page.length else ""
         self.caption(" · ".join(filter(None, [ask.category.label, count, *notes])), " ".join(page.remarks))
-
-    def _message_line(self, y: int, width: int) -> Strip:
-        pen = self.pen()
-        lines = Text(printable(self.page.message)).wrap(
-            prose.console(pen.palette), max(width - 2 * GUTTER, 2)
-        )
-        y -= self.size.height > len(lines) + 1
-        tone = "bad" if self.page.damaged else "good" if self.page.message.startswith("✓") else "muted"
-        return pen.fit((" " * GUTTER, Span(lines[y].plain if 0 <= y < len(lines) else "", tone)), width)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from textual import events
+from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
 
@@ -23,8 +24,10 @@ class Sidebar(Drawn, can_focus=True):
         self._counts: dict[str, int | None] = {}
 
     def select(self, view: View) -> None:
-        self._view = view
-        self.refresh()
+        changed, self._view = (self._view, view), view
+        for y in range(self.size.height):
+            if self._at(y) in changed:
+                self.refresh(Region(0, y, self.size.width, 1))
 
     def count(self, counts: dict[str, int | None]) -> None:
         if counts != self._counts:
@@ -34,12 +37,12 @@ class Sidebar(Drawn, can_focus=True):
     def move(self, lines: int) -> None:
         views = list(VIEWS.values())
         index = views.index(self._view) if self._view in views else 0
-        self._view = views[max(0, min(index + lines, len(views) - 1))]
+        self.select(views[max(0, min(index + lines, len(views) - 1))])
         self.post_message(self.Chosen(self._view))
 
     def render_line(self, y: int) -> Strip:
         if (view := self._at(y)) is None:
-            return self.pen("side").fit("", self.size.width)
+            return self.pen("side").strip([], self.size.width)
         here, count = view is self._view, self._counts.get(view.id, 0)
         if count is None:
             figure = Span("!", "bold bad")

@@ -1,9 +1,9 @@
 """One look at the whole store, and what in it needs the human."""
 
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from dokoro.models.questions import Question
 from dokoro.server.memory import events, handoffs, presence, questions, times
@@ -13,6 +13,8 @@ from dokoro.server.memory.dream import runs
 from dokoro.server.memory.errors import Damaged
 from dokoro.server.memory.plans import shelf
 from dokoro.server.memory.store.transactions import Reading
+
+T = TypeVar("T")
 
 Kind = Literal["crashed", "stale", "question", "blocked", "handoff", "dream", "damaged"]
 
@@ -27,13 +29,35 @@ class Need(NamedTuple):
     since: float | None
 
 
+class Parts(dict[str, Any]):
+    """What glances have read. They may share one, from any thread, for as long as the store is unchanged."""
+
+    def __init__(self) -> None:
+        self.reading = threading.RLock()
+
+
+class part(Generic[T]):
+    """A property that is read once for each `Parts`."""
+
+    def __init__(self, read: Callable[[Any], T]) -> None:
+        self._read = read
+
+    def __get__(self, glance: "Glance", _owner: object) -> T:
+        with glance.parts.reading:
+            if (name := self._read.__name__) not in glance.parts:
+                glance.parts[name] = self._read(glance)
+            found: T = glance.parts[name]
+        return found
+
+
 class Glance:
     """Reads each part at most once, however many lists and counts are made of it."""
 
-    def __init__(self, db: Reading) -> None:
+    def __init__(self, db: Reading, parts: Parts | None = None) -> None:
         self.db = db
+        self.parts = Parts() if parts is None else parts
 
-    @cached_property
+    @part
     def claims(self) -> list[listing.Claim]:
         return listing.open_claims(self.db)
 
@@ -42,15 +66,15 @@ class Glance:
         """The claims that the human may release, less the automatic ones that simply ran out."""
         return [claim for claim in self.claims if claim.abandoned and not (claim.automatic and claim.expired)]
 
-    @cached_property
+    @part
     def waiters(self) -> dict[str, list[str]]:
         return listing.waiters(self.db)
 
-    @cached_property
+    @part
     def agents(self) -> list[presence.Agent]:
         return presence.agents(self.db)
 
-    @cached_property
+    @part
     def at_work(self) -> list[presence.Agent]:
         """The agents that were heard in the last hour, or still hold a claim."""
         since = self.db.now - 3600
@@ -59,27 +83,27 @@ class Glance:
     def held_by(self, agent_id: str) -> list[listing.Claim]:
         return self._held.get(agent_id.casefold(), [])
 
-    @cached_property
+    @part
     def _held(self) -> dict[str, list[listing.Claim]]:
         held: dict[str, list[listing.Claim]] = {}
         for claim in self.claims:
             held.setdefault(claim.agent_id.casefold(), []).append(claim)
         return held
 
-    @cached_property
+    @part
     def activity(self) -> dict[str, list[int]]:
         """Each agent's events over the last half hour."""
         return events.activity(self.db, buckets=10, seconds=_ACTIVITY_SECONDS)
 
-    @cached_property
+    @part
     def plans(self) -> list[shelf.Entry]:
         return shelf.entries(self.db)
 
-    @cached_property
+    @part
     def open_questions(self) -> list[Question]:
         return [question for question in questions.load(self.db) if question.is_open]
 
-    @cached_property
+    @part
     def needs(self) -> list[Need]:
         """Most urgent first. Within a kind, what has waited longest."""
         asked: Sequence[Question] = ()

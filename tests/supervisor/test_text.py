@@ -57,12 +57,16 @@ def test_in_the_pipe(hostile):
     "line", ["List<int> and <!-- this -->", "[TODO]: later", "&#27;[2J &amp;", "a [b] [/c]"]
 )
 def test_markdown_drops_no_words(line):
-    assert [strip.text.rstrip() for strip in prose.lines(line, 80, Palette(True))] == [line]
+    assert drawn(line) == line
 
 
 def test_a_long_document_is_drawn_whole():
     text = (
         "".join(f"## Part {n}\n\n```python\nx = {n}\n\ny = 1\n```\n\n" for n in range(150)) + "word " * 6000
     )
-    drawn = "\n".join(strip.text for strip in prose.lines(text, 80, Palette(True)))
-    assert (drawn.count("Part "), drawn.count("word"), drawn.count("```")) == (150, 6000, 0)
+    assert [drawn(text).count(part) for part in ("Part ", "word", "```")] == [150, 6000, 0]
+
+
+def drawn(markdown):
+    lines = prose.lines(markdown, 80, Palette(dark=True))
+    return "\n".join("".join(segment.text for segment in line).rstrip() for line in lines)

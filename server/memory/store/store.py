@@ -123,8 +123,12 @@ class Store:
         """A value that differs after any commit, and when the database is replaced or deleted."""
         # data_version ignores a connection's own commits, so the watcher has its own.
         with sqlite.plain_errors(self.root), self._watching:
-            previous, self._watcher = self._watcher, None
-            self._watcher = watcher = self._refreshed(previous)
+            watcher = self._watcher
+            if not watcher or watcher.opened_on != sqlite.file_version(
+                self.database, contents=self._at_rest()
+            ):
+                self._watcher = None
+                self._watcher = watcher = self._refreshed(watcher)
             commits = sqlite.pragma(sqlite.driver(watcher.connection), "data_version")
             return watcher.opened_on, watcher.schema_version, commits
 
