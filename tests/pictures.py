@@ -40,7 +40,7 @@ class Screen:
         work = (board.rows_lane, board.detail_lane, self.supervisor.status.lane, self.supervisor.gate)
         await self.pilot.pause(0)
         for _ in range(2):
-            while any(one.busy for one in work):
+            while any(one.busy for one in work) or self.app._batch_count or self.app.screen._layout_required:
                 assert self.app.return_code is None, "the dashboard has ended"
                 await asyncio.sleep(0.002)
             await self.pilot.pause(0)

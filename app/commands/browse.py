@@ -7,7 +7,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import AbstractContextManager, closing, suppress
 from typing import TYPE_CHECKING
 
-from dokoro.server.memory.errors import Invalid
+from dokoro.server.memory.errors import Invalid, Refused
 from dokoro.server.memory.settings import Setting
 
 if TYPE_CHECKING:
@@ -85,15 +85,15 @@ def _print(store: "Store", view: "View | None", args: Namespace) -> int:
 
 
 def _supervise(store: "Store", view: "View | None", args: Namespace) -> int:
+    os.environ.setdefault("TEXTUAL_FPS", "200")  # how soon a change is drawn; nothing is animated
     from dokoro.screens.app import Dashboard
     from dokoro.screens.categories import OVERVIEW
-    from dokoro.server.memory.errors import Damaged
 
     gc.freeze()
     gc.set_threshold(10_000, 1, 1)  # a frame leaves thousands of objects in cycles, and few live long
     gc.enable()
     theme = args.theme or THEME.default
-    with suppress(Damaged):
+    with suppress(Refused):  # the TypeScript release had other themes
         theme = args.theme or THEME.get(store.root)
     pale = os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
     app = Dashboard(

@@ -34,7 +34,10 @@ class Claims(Category[Claim]):
     actions = (Action("r", "release", _release),)
 
     def records(self, look: Look, limit: int) -> Sequence[Claim]:
-        return look.claims
+        return sorted(look.claims, key=lambda claim: (claim.expires_at, claim.path))
+
+    def total(self, look: Look) -> int:
+        return len(look.claims)
 
     def key(self, record: Claim) -> str:
         return record.key

@@ -97,7 +97,7 @@ class Daily(Files):
     actions = (Action("a", "archive", _archive_daily), Action("w", "archive", _archive_daily))
 
     def records(self, look: Look, limit: int) -> Sequence[File]:
-        return journal.newest(look.db, archive.DAILY)
+        return look.daily
 
 
 class Weekly(Files):
@@ -121,7 +121,7 @@ class Archive(Files):
     empty = "Nothing is archived."
 
     def records(self, look: Look, limit: int) -> Sequence[File]:
-        return journal.archived(look.db)
+        return look.archived
 
     def key(self, record: File) -> str:
         return record.path.removeprefix(".mcp/")

@@ -32,8 +32,7 @@ def test_without_colour_every_state_has_a_word_and_typing_ahead_is_safe():
     ) as terminal:
         for word in ("crashed", "live", "blocked", "▸"):
             terminal.until(word)
-        colours = re.findall(rb"[34]8;2;(\d+);(\d+);(\d+)", bytes(terminal.output))
-        assert all(red == green == blue for red, green, blue in colours)
+        assert not re.findall(rb"[34]8;[25];\d+", bytes(terminal.output))
         terminal.send("6/query")
         terminal.until("Nothing matches query")
         terminal.send("\x03")

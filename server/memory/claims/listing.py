@@ -19,7 +19,7 @@ IS_OPEN = _row.released_at.is_(None)
 _OPEN = (
     select(file_claims, presence.last_heartbeat(_row.agent_id).label("heard"))
     .where(IS_OPEN)
-    .order_by(_row.expires_at, _row.file_path)
+    .order_by(_row.expires_at, _row.claim_key)
 )
 _BY_KEYS = _OPEN.where(_row.claim_key.in_(bindparam("keys", expanding=True)))
 _PATHS = select(_row.claim_key, _row.file_path).where(IS_OPEN)
