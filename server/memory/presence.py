@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, bindparam, func, select
+from sqlalchemy import ColumnElement, Text, and_, bindparam, exists, func, select
 
 from dokoro.models.tables.coordination import (
     agent_aliases,
@@ -39,9 +39,18 @@ _KNOWN_AS = func.coalesce(
     select(_row.agent_id).where(_row.agent_id.collate("NOCASE") == bindparam("id")).scalar_subquery(),
 )
 _SPELLING = select(_KNOWN_AS)
-_LAST_BEAT = select(
-    _row.last_heartbeat, _row.branch, _row.worktree, servers.is_attached(_row.agent_id)
-).where(_row.agent_id == bindparam("id"), _row.agent_id == _KNOWN_AS)
+_alias = agent_aliases.c
+# Nothing is left to note: the agent's server is known, and so are its other ids.
+_IS_SETTLED = and_(
+    servers.is_attached(_row.agent_id),
+    *(
+        other.is_(None) | exists().where(_alias.alias == other, _alias.agent_id == _row.agent_id)
+        for other in (bindparam("formerly", type_=Text), bindparam("session", type_=Text))
+    ),
+)
+_LAST_BEAT = select(_row.last_heartbeat, _row.branch, _row.worktree, _IS_SETTLED).where(
+    _row.agent_id == bindparam("id"), _row.agent_id == _KNOWN_AS
+)
 _BEAT = agent_presence.update().where(_row.agent_id == bindparam("id"))
 _LATE_BEAT = _BEAT.values(last_heartbeat=func.max(_row.last_heartbeat, bindparam("at")))
 
@@ -110,8 +119,9 @@ def heartbeat(db: Writing, *, late: bool = False) -> None:
     actor = db.actor
     place = {"branch": actor.branch, "worktree": actor.worktree}
     beat = {"last_heartbeat": int(db.now)} | place
-    last = db.execute(_LAST_BEAT, {"id": actor.id, "server": actor.server_id}).first()
-    if last == (*beat.values(), True) and not (actor.formerly or actor.session):
+    ids = {"id": actor.id, "server": actor.server_id, "formerly": actor.formerly, "session": actor.session}
+    last = db.execute(_LAST_BEAT, ids).first()
+    if last == (*beat.values(), True):
         return  # a burst of calls beats once a second
     if last and (step := last.last_heartbeat - db.now) > _CLOCK_SLACK:
         db.notices.append(
