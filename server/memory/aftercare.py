@@ -17,12 +17,13 @@ from dokoro.server.memory.actor import SYSTEM, Actor
 from dokoro.server.memory.claims import taking
 from dokoro.server.memory.errors import Busy, Refused
 from dokoro.server.memory.feedback import ledger
+from dokoro.server.memory.store.prepared import Prepared
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Writing
 from dokoro.server.memory.text import one_line
 
 _MAX_QUEUED = 10_000
-_ANY_NEWS = select(news.WAITING.exists() | taking.WAITS.exists())
+_ANY_NEWS = Prepared(select(news.WAITING.exists() | taking.WAITS.exists()))
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ class Finished:
 
 def news_for(db: Writing) -> list[str]:
     """Everything the actor has yet to hear."""
-    if not db.execute(_ANY_NEWS, {"id": db.actor.id, "name": db.actor.name}).scalar():
+    if not _ANY_NEWS.run(db, {"id": db.actor.id, "name": db.actor.name}).fetchone()[0]:
         return []
     if free := taking.freed(db):
         return [*news.take(db), one_line(f"Free to claim now: {', '.join(free)}.", 600)]

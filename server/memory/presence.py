@@ -21,6 +21,7 @@ from dokoro.server.memory import servers, times
 from dokoro.server.memory.actor import Actor, same_agent
 from dokoro.server.memory.errors import Invalid
 from dokoro.server.memory.hooks import spool
+from dokoro.server.memory.store.prepared import Prepared
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import one_line
@@ -48,8 +49,10 @@ _IS_SETTLED = and_(
         for other in (bindparam("formerly", type_=Text), bindparam("session", type_=Text))
     ),
 )
-_LAST_BEAT = select(_row.last_heartbeat, _row.branch, _row.worktree, _IS_SETTLED).where(
-    _row.agent_id == bindparam("id"), _row.agent_id == _KNOWN_AS
+_LAST_BEAT = Prepared(
+    select(_row.last_heartbeat, _row.branch, _row.worktree, _IS_SETTLED).where(
+        _row.agent_id == bindparam("id"), _row.agent_id == _KNOWN_AS
+    )
 )
 _BEAT = agent_presence.update().where(_row.agent_id == bindparam("id"))
 _LATE_BEAT = _BEAT.values(last_heartbeat=func.max(_row.last_heartbeat, bindparam("at")))
@@ -120,10 +123,10 @@ def heartbeat(db: Writing, *, late: bool = False) -> None:
     place = {"branch": actor.branch, "worktree": actor.worktree}
     beat = {"last_heartbeat": int(db.now)} | place
     ids = {"id": actor.id, "server": actor.server_id, "formerly": actor.formerly, "session": actor.session}
-    last = db.execute(_LAST_BEAT, ids).first()
+    last = _LAST_BEAT.run(db, ids).fetchone()
     if last == (*beat.values(), True):
         return  # a burst of calls beats once a second
-    if last and (step := last.last_heartbeat - db.now) > _CLOCK_SLACK:
+    if last and (step := last[0] - db.now) > _CLOCK_SLACK:
         db.notices.append(
             f"The clock has stepped back by {times.brief(step)}. Earlier leases last that much longer."
         )

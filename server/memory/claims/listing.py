@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Select, bindparam, select, union
 from dokoro.models.tables.coordination import IS_WIDE, claim_waits, file_claims
 from dokoro.server.memory import presence
 from dokoro.server.memory.claims import overlap, paths
+from dokoro.server.memory.store.prepared import Prepared
 from dokoro.server.memory.store.transactions import Reading
 from dokoro.server.memory.text import one_line
 
@@ -24,7 +25,7 @@ _OPEN = (
 _BY_KEYS = _OPEN.where(_row.claim_key.in_(bindparam("keys", expanding=True)))
 _PATHS = select(_row.claim_key, _row.file_path).where(IS_OPEN)
 # What can overlap one file: its own row, and the folders and globs, which have an index.
-_NEAR_FILE = union(_PATHS.where(_row.claim_key == bindparam("key")), _PATHS.where(IS_WIDE))
+_NEAR_FILE = Prepared(union(_PATHS.where(_row.claim_key == bindparam("key")), _PATHS.where(IS_WIDE)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,8 +94,8 @@ def by_keys(db: Reading, keys: list[str]) -> dict[str, Claim]:
 def overlapping(db: Reading, normalised: Sequence[str]) -> dict[str, list[Claim]]:
     """For each path, the open claims that have its name or share a file with it, expired ones included."""
     one_file = len(normalised) == 1 and not overlap.is_wide(normalised[0])
-    rows = db.execute(_NEAR_FILE, {"key": paths.key(normalised[0])}) if one_file else db.execute(_PATHS)
-    every: dict[str, str] = {row.claim_key: row.file_path for row in rows}
+    rows = _NEAR_FILE.run(db, {"key": paths.key(normalised[0])}) if one_file else db.execute(_PATHS)
+    every: dict[str, str] = dict(iter(rows))
     wide = {key: path for key, path in every.items() if overlap.is_wide(path)}
     keys: dict[str, list[str]] = {}
     for path in normalised:

@@ -12,6 +12,7 @@ from dokoro.server.memory import news
 from dokoro.server.memory.actor import same_agent
 from dokoro.server.memory.claims import listing, paths, releasing
 from dokoro.server.memory.claims.listing import Claim
+from dokoro.server.memory.store.prepared import Prepared
 from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.times import DAY
 
@@ -21,17 +22,21 @@ MAX_LEASE = 3600
 Status = Literal["claimed", "renewed", "taken_over", "taken_over_forced", "conflict", "would_acquire"]
 
 _row, _wait = file_claims.c, claim_waits.c
-_NEW_LEASE = file_claims.insert().prefix_with("OR REPLACE")
+_NEW_LEASE = Prepared(file_claims.insert().prefix_with("OR REPLACE"))
 _RENEW = (
     file_claims.update()
     .where(_row.claim_key == bindparam("key"))
     .values(heartbeat_seq=_row.heartbeat_seq + 1)
 )
-_PURGE = file_claims.delete().where(func.coalesce(_row.released_at, _row.expires_at) < bindparam("before"))
+_PURGE = Prepared(
+    file_claims.delete().where(func.coalesce(_row.released_at, _row.expires_at) < bindparam("before"))
+)
 _WAIT = insert(claim_waits).on_conflict_do_nothing()
 WAITS = select(_wait.path).where(_wait.agent_id == bindparam("id")).distinct()
-_END_WAIT = claim_waits.delete().where(
-    _wait.agent_id == bindparam("agent"), _wait.path.collate("NOCASE") == bindparam("wanted")
+_END_WAIT = Prepared(
+    claim_waits.delete().where(
+        _wait.agent_id == bindparam("agent"), _wait.path.collate("NOCASE") == bindparam("wanted")
+    )
 )
 
 
@@ -64,7 +69,7 @@ def claim(
 ) -> Attempt:
     """Lease the paths to the actor. A conflict changes no claim, but is recorded."""
     normalised = paths.normalise(wanted, db.location, root)
-    db.execute(_PURGE, {"before": int(db.now) - DAY})
+    _PURGE.run(db, {"before": int(db.now) - DAY})
     outcomes = judge(db, normalised, force=force)
     expires_at = int(db.now) + ttl_seconds
     if conflicts := [outcome for outcome in outcomes if outcome.status == "conflict"]:
@@ -109,7 +114,7 @@ def freed(db: Writing) -> list[str]:
     waited = db.execute(WAITS, {"id": db.actor.id}).scalars().all()
     free = [one.path for one in judge(db, waited) if one.status != "conflict"] if waited else []
     for path in free:
-        db.execute(_END_WAIT, {"agent": db.actor.id, "wanted": path})
+        _END_WAIT.run(db, {"agent": db.actor.id, "wanted": path})
     return free
 
 
@@ -132,8 +137,8 @@ def _grant(db: Writing, outcome: Outcome, lease: dict[str, Any]) -> None:
         db.execute(_RENEW, {"key": key, "file_path": spelling} | lease)
     else:
         new = {"claim_key": key, "file_path": path, "agent_id": db.actor.id, "claimed_at": int(db.now)}
-        db.execute(_NEW_LEASE, new | lease)
-        db.execute(_END_WAIT, {"agent": db.actor.id, "wanted": path})
+        _NEW_LEASE.run(db, new | lease | {"heartbeat_seq": 0, "released_at": None})
+        _END_WAIT.run(db, {"agent": db.actor.id, "wanted": path})
     if all(lost.key != key for lost in outcome.others):
         verb = "renewed" if outcome.own else "claimed"
         db.record(f"claim.{verb}", path, f"{verb} {path}")

@@ -14,6 +14,7 @@ from dokoro.server.memory import times
 from dokoro.server.memory.errors import Invalid
 from dokoro.server.memory.feedback import rollups
 from dokoro.server.memory.settings import Setting
+from dokoro.server.memory.store.prepared import Prepared
 from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import check_size, required
 
@@ -22,7 +23,8 @@ AUTO_FEEDBACK = Setting("auto_feedback", True, "Record the outcome and latency o
 MAX_NAME_LENGTH = 200
 
 _row = agent_feedback.c
-_INSERT = agent_feedback.insert()
+_INSERT = Prepared(agent_feedback.insert())
+_DEFAULTS = dict.fromkeys(_row.keys()) | {"confidence": 1.0}
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +87,7 @@ def _append(db: Writing, tool: str, outcome: str, error: str | None, at: float, 
     # Under the actor's name, which outlasts its connection.
     row |= {"agent_id": db.actor.name, "tool_name": tool, "outcome": outcome, "recorded_at": times.sql(at)}
     row["error_message"] = db.clean(error, "error_message")
-    rollups.keep_up(db, db.execute(_INSERT, row).lastrowid)
+    rollups.keep_up(db, _INSERT.run(db, _DEFAULTS | row).lastrowid or 0)
 
 
 def latest(db: Reading, limit: int | None, *where: ColumnElement[bool], **given: object) -> list[Entry]:

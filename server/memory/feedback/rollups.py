@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Float, Select, Subquery, bindparam, func, 
 from sqlalchemy.dialects.sqlite import insert
 
 from dokoro.models.tables.feedback import HALF_LIVES, OUTCOMES, agent_feedback, feedback_rollups
+from dokoro.server.memory.store.prepared import Prepared
 from dokoro.server.memory.store.transactions import Writing
 from dokoro.server.memory.times import DAY
 
@@ -20,6 +21,7 @@ _UNIX_EPOCH = 2440587.5  # as a Julian day
 _row, _rolled = agent_feedback.c, feedback_rollups.c
 _NOW = bindparam("now", type_=Float)
 _LAST_FOLDED = select(func.coalesce(func.max(_rolled.last_id), 0))
+_FOLDED_UP_TO = Prepared(_LAST_FOLDED)
 
 #: When a row was recorded, in seconds. A time that cannot be read counts as long ago.
 RECORDED = func.coalesce((func.julianday(_row.recorded_at) - _UNIX_EPOCH) * DAY, 0, type_=Float)
@@ -67,7 +69,7 @@ def tallies(half_life_days: float | None = None, *where: ColumnElement[bool]) ->
 
 def keep_up(db: Writing, newest_id: int) -> None:
     """Fold now and then, and only so much that no call is held up by a backlog."""
-    if newest_id - db.execute(_LAST_FOLDED).scalar_one() >= _FOLD_AFTER:
+    if newest_id - _FOLDED_UP_TO.run(db).fetchone()[0] >= _FOLD_AFTER:
         fold(db, _FOLD_AT_ONCE)
 
 
@@ -76,7 +78,7 @@ def fold(db: Writing, limit: int | None = None) -> None:
     columns = {"last_id": func.max(_row.id), "as_of": _NOW, **_SUMS}
     for days in HALF_LIVES:
         columns |= _weights(days, f"_{days}")
-    after = db.execute(_LAST_FOLDED).scalar_one()
+    after = _FOLDED_UP_TO.run(db).fetchone()[0]
     fresh = select(_row.id).where(_row.id > after).order_by(_row.id).limit(limit)
     summed = _summed(columns, _row.id.in_(fresh))
     statement = insert(feedback_rollups).from_select(["agent_id", "tool_name", *columns], summed)

@@ -1,5 +1,6 @@
 """Taking hook events into the database, each of them once."""
 
+import sqlite3
 from contextlib import suppress
 
 from sqlalchemy import bindparam
@@ -48,7 +49,7 @@ def take_in(db: Writing, names: list[str]) -> None:
                 then = Writing(db.location, db.connection, db.files, SYSTEM, min(entry.at, db.now))
                 with db.connection.begin_nested():
                     _apply(then, entry)
-        except OperationalError:
+        except (OperationalError, sqlite3.OperationalError):
             raise  # the database's fault, not the entry's
         except Exception as error:
             faults.log(db.root, f"spool entry {name}", error)

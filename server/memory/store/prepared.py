@@ -3,13 +3,15 @@
 import sqlite3
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import ClauseElement
 from sqlalchemy.dialects.sqlite import dialect
 
 from dokoro.server.memory.store import sqlite
-from dokoro.server.memory.store.transactions import Reading
+
+if TYPE_CHECKING:
+    from dokoro.server.memory.store.transactions import Reading
 
 
 class Prepared:
@@ -18,11 +20,11 @@ class Prepared:
     def __init__(self, statement: ClauseElement, *columns: str) -> None:
         self._statement, self._columns = statement, list(columns) or None
 
-    def run(self, db: Reading, parameters: Mapping[str, Any] | None = None) -> sqlite3.Cursor:
+    def run(self, db: "Reading", parameters: Mapping[str, Any] | None = None) -> sqlite3.Cursor:
         sql, constants = self._compiled
         return sqlite.driver(db.connection).execute(sql, {**constants, **(parameters or {})})
 
-    def run_each(self, db: Reading, rows: Iterable[Mapping[str, Any]]) -> None:
+    def run_each(self, db: "Reading", rows: Iterable[Mapping[str, Any]]) -> None:
         sql, constants = self._compiled
         sqlite.driver(db.connection).executemany(sql, ({**constants, **row} for row in rows))
 

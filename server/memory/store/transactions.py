@@ -11,6 +11,7 @@ from dokoro.server.memory.redaction import notices, redact_for
 from dokoro.server.memory.settings import Setting
 from dokoro.server.memory.store.files import Files
 from dokoro.server.memory.store.location import Location
+from dokoro.server.memory.store.prepared import Prepared
 from dokoro.server.memory.store.staging import StagedFiles
 from dokoro.server.memory.text import check_size, one_line
 from dokoro.server.memory.times import DAY
@@ -18,7 +19,7 @@ from dokoro.server.memory.times import DAY
 EVENT_DAYS = Setting("event_days", 90, "Days for which events are kept.")
 
 _PRUNE_EVERY = 500
-_RECORD = events.insert()
+_RECORD = Prepared(events.insert())
 _PRUNE = events.delete().where(events.c.at < bindparam("before"))
 
 Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
@@ -80,12 +81,12 @@ class Writing(Reading):
 
     def record(self, kind: str, subject: str, message: str, *, other_agent: str | None = None) -> None:
         """Append the event. `message` continues the actor's id: "claimed src/a.py"."""
-        row = {"at": self.now, "agent_id": self.actor.id, "branch": self.actor.branch}
+        row = {"id": None, "at": self.now, "agent_id": self.actor.id, "branch": self.actor.branch}
         row |= {
             "kind": kind,
             "subject": subject,
             "message": one_line(message, 300),
             "other_agent": other_agent,
         }
-        if self.execute(_RECORD, row).lastrowid % _PRUNE_EVERY == 0:
+        if (_RECORD.run(self, row).lastrowid or 0) % _PRUNE_EVERY == 0:
             self.execute(_PRUNE, {"before": self.now - EVENT_DAYS.get(self.root) * DAY})
