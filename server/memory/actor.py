@@ -16,6 +16,8 @@ class Actor:
     formerly: str | None = None
     #: The id generated for the host session that it speaks in, if it goes by another.
     session: str | None = None
+    #: The case-folded ids that its connection went by before. Empty in a call that names its agent.
+    earlier: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         if not self.name:

@@ -62,8 +62,10 @@ class Caller:
         is_generated = actor.id != actor.name
         named = named or (introduced if is_generated else None)
         if named and not same_agent(named, actor.id):
-            actor = Actor(named, formerly=actor.id if is_generated else None)
+            earlier = actor.earlier | {actor.id.casefold()}
+            actor = Actor(named, formerly=actor.id if is_generated else None, earlier=earlier)
         self._actors[key] = actor
+        actor = replace(actor, earlier=frozenset()) if named else actor
         actor = replace(actor, server_id=self._server_id, session=None if actor.id == key else key)
         if session and session.branch:
             return replace(actor, branch=session.branch, worktree=session.worktree)

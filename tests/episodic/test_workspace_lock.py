@@ -5,6 +5,7 @@ import yaml
 
 from dokoro.server.memory import events, markdown, sweep, times
 from dokoro.server.memory.workspace import lock
+from dokoro.server.tools.caller import Caller
 
 
 def lock_of(store):
@@ -132,3 +133,28 @@ def test_claiming_runs_the_sweep_and_survives_its_failure(agent, store):
     (store.root / sweep.STATUS).unlink()
     (store.root / sweep.STATUS).mkdir()
     assert heron.workspace_claim(task="Two").field("Sweep").startswith("failed")
+
+
+def test_a_connection_keeps_its_workspace_after_naming_other_agents(agent, store):
+    heron = agent("heron")
+    heron.workspace_claim(task="Mine")
+    heron.feedback_record(agent_id="reviewer", tool_name="lint", outcome="success")
+    assert "heron" in heron.refused("workspace_claim", task="Yours", agent_id="vole")
+    assert "heron" in heron.refused("workspace_dump", reason="tidy", keepActive=False, agent_id="vole")
+    heron.workspace_dump(reason="done", keepActive=False)
+    assert not (store.root / lock.FILE).exists()
+
+
+def test_a_shared_server_keeps_a_lock_only_while_its_holder_calls(agent, store, clock):
+    heron, vole = agent(), agent("vole")
+    heron.caller = Caller(heron.service.server_id, remote=True)
+    heron.workspace_claim(task="Mine")
+    clock.advance(3600)
+    heron.session_log(entry="still here")
+    lock.tick(store)
+    vole.refused("workspace_dump", reason="tidy", keepActive=False)
+    clock.advance(1000)
+    lock.tick(store)
+    assert "13 min left; it is no longer calling" in vole.refused("workspace_claim", task="Yours")
+    clock.advance(801)
+    vole.workspace_claim(task="Yours")

@@ -28,12 +28,14 @@ class Lock:
     last_heartbeat: str | None
     #: Absent in a lock of the TypeScript release.
     server_id: str | None
+    #: "http" if other agents share that server, which then outlives the holder.
+    transport: str | None = None
     extra: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, value: object) -> Self:
         given = Fields(value, "the lock")
-        optional = "session_id acquired_at expires_at last_heartbeat server_id"
+        optional = "session_id acquired_at expires_at last_heartbeat server_id transport"
         return cls(
             agent_id=given.text("agent_id"),
             **{name: given.optional(name) for name in optional.split()},
@@ -57,14 +59,17 @@ def read(db: Reading) -> Lock | None:
 
 
 def is_own(db: Reading, lock: Lock) -> bool:
-    return lock.agent_id.casefold() in presence.own_ids(db)
+    """Naming another agent in one call, as feedback often does, must not cost a connection its workspace."""
+    return lock.agent_id.casefold() in presence.own_ids(db) | db.actor.earlier
 
 
 def is_running(db: Reading, lock: Lock) -> bool:
-    """Whether the holder's server is still running."""
+    """Whether the holder's server is still running, and if that is shared, whether the holder is."""
     if lock.server_id is None:
         # The TypeScript release can be told only by its renewals.
         return lock.seconds_left(db.now) > 0 and lock.silent_for(db.now) <= _RENEW_SECONDS + 60
+    if lock.transport and presence.state_of(db, lock.agent_id) == "stale":
+        return False
     running = lock.server_id.isalnum() and servers.fate(db.root, lock.server_id) == "running"
     return running or servers.is_running(db, presence.resolve(db, lock.agent_id))
 
@@ -75,18 +80,27 @@ def is_held(db: Reading, lock: Lock) -> bool:
 
 def describe(db: Reading, lock: Lock | None) -> str:
     if lock is None:
-        return "available" + " (its file is damaged, and a claim replaces it)" * db.files.exists(FILE)
+        damaged = db.files.exists(FILE)
+        return "available (its file is damaged, and a claim replaces it)" if damaged else "available"
     if not is_held(db, lock):
         return f"available (the lock of {lock.agent_id} has expired)"
     minutes = max(1, round(lock.seconds_left(db.now) / 60))
-    server = "renewed while its server runs" if is_running(db, lock) else "its server is no longer running"
-    return f"held by {lock.agent_id}, {minutes} min left; {server}"
+    gone = "it is no longer calling" if lock.transport else "its server is no longer running"
+    state = "renewed while its server runs" if is_running(db, lock) else gone
+    return f"held by {lock.agent_id}, {minutes} min left; {state}"
 
 
-def take(db: Writing, session_id: str) -> Lock:
+def take(db: Writing, session_id: str, *, remote: bool) -> Lock:
     """Write the actor's lock, over whatever the caller has found there in this transaction."""
     lock = Lock(
-        db.actor.id, session_id, times.ms(db.now), None, None, db.actor.server_id, {"pid": os.getpid()}
+        agent_id=db.actor.id,
+        session_id=session_id,
+        acquired_at=times.ms(db.now),
+        expires_at=None,
+        last_heartbeat=None,
+        server_id=db.actor.server_id,
+        transport="http" if remote else None,
+        extra={"pid": os.getpid()},
     )
     return _renew(db, lock)
 

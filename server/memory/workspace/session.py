@@ -28,7 +28,14 @@ class Claimed:
     saved: dumps.Dump | None
 
 
-def claim(db: Writing, task: str, *, force: bool = False, tags: Mapping[str, Any] | None = None) -> Claimed:
+def claim(
+    db: Writing,
+    task: str,
+    *,
+    force: bool = False,
+    tags: Mapping[str, Any] | None = None,
+    remote: bool = False,
+) -> Claimed:
     """Take the lock and start a new `current.md`. The transaction makes one of many claimants win."""
     task = db.clean(required(task, "task"), "task").strip()
     if len(str(tags)) > _LONGEST_FIELD:
@@ -45,7 +52,7 @@ def claim(db: Writing, task: str, *, force: bool = False, tags: Mapping[str, Any
     saved = dumps.save_unless_dumped(db, old, f"replaced by a new claim of {db.actor.id}") if old else None
 
     now = times.ms(db.now)
-    taken = lock.take(db, f"session-{now.replace(':', '-').replace('.', '-')}-{db.actor.id}")
+    taken = lock.take(db, f"session-{now.replace(':', '-').replace('.', '-')}-{db.actor.id}", remote=remote)
     fields = {"agent_id": db.actor.id, "session_id": taken.session_id, "session_start": now}
     fields |= {"last_active": now, "task": task[:_LONGEST_FIELD]}
     body = (

@@ -39,7 +39,7 @@ def dokoro_workspace_claim(
 ) -> str:
     """Lock the shared workspace and start current.md for a task. The old one is saved first."""
     with call.write() as db:
-        claimed = session.claim(db, task, force=force, tags=tags)
+        claimed = session.claim(db, task, force=force, tags=tags, remote=call.remote)
     try:
         swept = sweep.run(call.store, db.actor)
         archived = f"{plural(len(swept.daily), 'daily file')} and {plural(len(swept.plans), 'plan')}"
