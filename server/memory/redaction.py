@@ -32,11 +32,15 @@ _FORMATS = {
     r"[\"']?\s{0,3}[=:]\s{0,3}[\"']?)[A-Za-z0-9/+]{40}",
     ("url-password", "://"): r"(?P<lead>://[^\s:/@]{0,100}:)(?![$<{\[])[^\s/@]{3,200}(?=@)",
 }
+_HINTS = [hint for _, hints in _FORMATS for hint in hints.split()]
 
 
 def redact(text: str) -> tuple[str, set[str]]:
     """The text without its secrets, and the kinds that were found."""
-    found, lowered = set(), text.lower()
+    found: set[str] = set()
+    lowered = text.lower()
+    if not any(map(lowered.__contains__, _HINTS)):
+        return text, found
     for (kind, hints), pattern in _FORMATS.items():
         if any(hint in lowered for hint in hints.split()):
             lead = r"\g<lead>" if "<lead>" in pattern else ""
