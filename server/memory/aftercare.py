@@ -64,9 +64,13 @@ class Aftercare:
         self._queue: deque[Finished] = deque(maxlen=_MAX_QUEUED)
         self._flushing = threading.Lock()
 
+    def queue(self, call: Finished) -> None:
+        """Leave the call to the next `flush`."""
+        self._queue.append(call)
+
     def settle(self, call: Finished, *, wait: float = 0) -> list[str]:
         """Record the call if the store is free, and return the caller's news. Else both come later."""
-        self._queue.append(call)
+        self.queue(call)
         return self.flush(wait=wait, news_of=call.actor if call.with_news else None)
 
     def flush(self, *, wait: float = 0, news_of: Actor | None = None) -> list[str]:

@@ -116,6 +116,9 @@ class Service:
             reply = Reply(
                 f"{tool.name} failed: {error!r}. Run `dokoro doctor` to check the store.", failed=True
             )
+        if tool.verbatim and not tool.writes:
+            self._aftercare.queue(finished(reply))  # it carries no news, so nothing needs the store now
+            return reply
         # A write can afford a moment's wait for its news; a read never waits.
         news = self._aftercare.settle(finished(reply), wait=0.05 if tool.writes and call.wait is None else 0)
         return _presented(tool, reply, call.notices, news)
