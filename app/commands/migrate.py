@@ -49,7 +49,7 @@ def _upgrade(store: Store, dry_run: bool) -> None:
     if not dry_run:
         with store.write(HUMAN) as db:
             rollups.fold(db)
-            inherited.adopt(db)
             damage.keep_good_copies(db)
+        inherited.adopt_all(store)
         if store.writer.backup:
             print(f"Backup: {store.writer.backup}")

@@ -14,6 +14,7 @@ JOBS = (
     "dokoro.server.memory.workspace.lock:tick",
     "dokoro.server.memory.hooks.intake:tick",
     "dokoro.server.memory.dream.background:tick",
+    "dokoro.server.memory.graph.inherited:tick",
     RECALL,
     "dokoro.server.memory.sync.background:tick",
 )

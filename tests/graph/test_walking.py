@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from dokoro.server.memory.graph import listing, official, walking
+from dokoro.server.memory.graph import inherited, listing, official, walking
 from dokoro.server.memory.store.store import Store
 from tests.support import fingerprint, shared
 
@@ -65,10 +65,10 @@ def test_docs_counts_documents_and_not_links(sample, agent):
 
 
 @pytest.mark.parametrize("logged", [False, True])
-def test_the_recorded_replies_give_the_same_facts_with_their_windows(sample, agent, logged):
+def test_the_recorded_replies_give_the_same_facts_with_their_windows(sample, agent, store, logged):
     heron = agent("heron")
     if logged:
-        relate(heron, "XY")
+        inherited.adopt_all(store)
     recorded = json.loads(shared("contract/store-sample.expected.json").read_text())["toolReplies"]
     for call in (one for one in recorded if one["tool"] == "dokoro_entity_graph"):
         reply = heron.entity_graph(**call["arguments"]).text
@@ -119,7 +119,24 @@ def test_both_releases_can_take_turns_on_one_store(sample, agent, store, clock):
             ("LegacyQueue", "Pulsar")
         ]
         assert len(heron.search_nodes(query="ñATS").structured["relations"]) == 1
-        relate(heron, "XY")
+        inherited.adopt_all(store)
+
+
+def test_a_write_logs_only_the_inherited_rows_that_it_concerns_and_the_order_stays(sample, agent, store):
+    lost = "INSERT INTO entity_relations (source_id, target_id, relation_type) VALUES (998, 999, 'uses')"
+    typescript(store, lost)
+    heron = agent("heron")
+    inherited_graph = heron.read_graph().structured
+    relate(heron, ("LegacyQueue", "X"))
+    assert typescript(store, "SELECT DISTINCT subject FROM graph_operations") == [("LegacyQueue",)]
+    graph = heron.read_graph().structured
+    assert graph["entities"] == inherited_graph["entities"]
+    assert graph["relations"][:-1] == inherited_graph["relations"]
+
+    inherited.tick(store)
+    assert heron.read_graph().structured == graph
+    with store.read() as db:
+        assert not inherited.waiting(db)
 
 
 def test_names_that_differ_in_case_keep_distinct_canonical_names(agent, store):

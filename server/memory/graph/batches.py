@@ -36,9 +36,7 @@ def add_observations(
     present = _present(db, [name for name, _ in given])
     if (missing := next((name for name, _ in given if name not in present), None)) is not None:
         raise NotFound(f"Entity with name {missing} not found")
-    seen = {
-        (name, content) for name, contents in observations_of(db, present).items() for content in contents
-    }
+    seen = observations_of(db, present)
     added = [(name, _unseen(db, name, contents, seen)) for name, contents in given]
     _commit(db, [Operation("observation", name, "", one) for name, new in added for one in new], "added")
     return added
@@ -46,7 +44,7 @@ def add_observations(
 
 def create_relations(db: Writing, edges: Sequence[Edge], *, merge: bool = False) -> list[Edge]:
     """Returns those that are new. With `merge`, a single-valued one leaves the others as they are."""
-    given = dict.fromkeys(_triple(db.clean_json(edge, "relation")) for edge in edges)
+    given = dict.fromkeys(_cleaned(db, edge) for edge in edges)
     held = _held(db, given)
     new = [triple for triple in given if triple not in held]
     single = () if merge else facts.SINGLE_VALUED.get(db.root)
@@ -61,21 +59,27 @@ def delete_entities(db: Writing, names: Sequence[str]) -> None:
 
 def delete_observations(db: Writing, deletions: Sequence[tuple[str, Sequence[str]]]) -> None:
     given = dict.fromkeys((db.clean(name), db.clean(one)) for name, contents in deletions for one in contents)
-    noted = {
-        name: set(contents) for name, contents in observations_of(db, {name for name, _ in given}).items()
-    }
-    gone = [(name, content) for name, content in given if content in noted.get(name, ())]
+    noted = observations_of(db, {name for name, _ in given})
+    gone = [one for one in given if one in noted]
     _commit(db, [Operation("observation", name, "", one, removes=True) for name, one in gone], "removed")
 
 
 def delete_relations(db: Writing, edges: Sequence[Edge]) -> None:
-    given = dict.fromkeys(_triple(one) for edge in edges for one in (edge, db.clean_json(edge, "relation")))
+    given = dict.fromkeys(one for edge in edges for one in (_triple(edge), _cleaned(db, edge)))
     held = _held(db, given)
     _commit(db, [Operation("relation", *one, removes=True) for one in given if one in held], "removed")
 
 
 def _triple(edge: Edge) -> Triple:
     return edge["from"], edge["relationType"], edge["to"]
+
+
+def _cleaned(db: Writing, edge: Edge) -> Triple:
+    return (
+        db.clean(edge["from"], "from"),
+        db.clean(edge["relationType"], "relationType"),
+        db.clean(edge["to"], "to"),
+    )
 
 
 def _commit(db: Writing, changes: list[Operation], verb: str) -> None:
@@ -103,7 +107,7 @@ def _present(db: Reading, names: Collection[str]) -> set[str]:
     return {name for name, entity in listing.by_name(db, names).items() if not entity.absent}
 
 
-def _held(db: Writing, triples: Iterable[Triple]) -> set[Triple]:
-    inherited.adopt(db)
+def _held(db: Writing, triples: Collection[Triple]) -> set[Triple]:
+    inherited.adopt(db, (subject for subject, _, _ in triples))
     now = operations.present(db)
     return {triple for triple in triples if any(one.holds(now) for one in history.of_relation(db, triple))}

@@ -44,7 +44,7 @@ def state(
     source: str | None = None,
 ) -> bool:
     """Say that a relation holds, by default from now on. False if that was known."""
-    inherited.adopt(db)
+    inherited.adopt(db, [subject.name])
     triple = subject.name, db.clean(relation, "relation"), target.name
     start = operations.present(db) if valid_from is None else valid_from
     if valid_to is not None and valid_to <= start:
@@ -79,7 +79,7 @@ def retract(
 
     A time inside a window ends that window alone. Any other withdraws the windows after it.
     """
-    inherited.adopt(db)
+    inherited.adopt(db, [subject.name])
     triple = subject.name, relation, target.name
     moment = operations.present(db) if valid_to is None else valid_to
     left = [one for one in history.of_relation(db, triple) if one.end > moment]
@@ -93,7 +93,6 @@ def retract(
 
 def remove(db: Writing, names: Collection[str]) -> list[str]:
     """Close the windows of entities, their observations and their relations. Returns the names concerned."""
-    inherited.adopt(db)
     now, named = operations.present(db), listing.by_name(db, names)
     ended = [Operation("entity", name) for name, entity in named.items() if not entity.absent]
     for past in windows.by_element(history.of_subjects(db, "observation", named)).values():

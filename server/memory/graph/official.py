@@ -1,17 +1,17 @@
 """The graph in the shapes of the official memory server, and its three ways to read it."""
 
+import json
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from operator import itemgetter
-from typing import Any
+from collections.abc import Iterable
 
-from sqlalchemy import Integer, Row, bindparam, func, or_, select, text
+from sqlalchemy import bindparam, func, select, text
 from typing_extensions import TypedDict
 
 from dokoro.models.tables.graph import UNLOGGED_RELATION, entities, entity_relations, observations
 from dokoro.server.memory import times
 from dokoro.server.memory.graph import inherited, operations, substrings
 from dokoro.server.memory.graph.operations import Triple
+from dokoro.server.memory.store.prepared import Prepared
 from dokoro.server.memory.store.transactions import Reading
 
 
@@ -29,32 +29,35 @@ class Graph(TypedDict):
     relations: list[Edge]
 
 
-Rows = Sequence[Row[*tuple[Any, ...]]]
+_entity, _relation, _noted = entities.c, entity_relations.c, observations.c
+# One statement serves any number of ids, and so can be prepared.
+_ids = select(func.json_each(bindparam("ids")).table_valued("value"))
+_chosen = entities.alias()
 
-_entity, _relation = entities.c, entity_relations.c
-_ids = bindparam("ids", type_=Integer, expanding=True)
-_named = _entity.name.in_(bindparam("names", expanding=True))
-
-_NODES = select(_entity.id, _entity.position, _entity.name, _entity.type).where(_entity.absent.is_(None))
-_NODES_AT = _NODES.where(_entity.id.in_(_ids))
-_NODES_NAMED = _NODES.where(_named)
-_NOTES = (
-    select(_entity.name, observations.c.content)
-    .join_from(entities, observations, observations.c.entity_id == _entity.id)
-    .where(_named)
-    .order_by(observations.c.position, observations.c.content)
+_nodes = (
+    select(_entity.id, _entity.name, _entity.type, inherited.position(entities))
+    .where(_entity.absent.is_(None))
+    .order_by(_entity.id)
 )
-_EDGES = (
-    select(
-        *(_relation.id, _relation.position),
-        *(inherited.source.c.name, _relation.relation_type, inherited.target.c.name),
-    )
+_notes = (
+    select(_entity.name, _noted.content)
+    .join_from(entities, observations, _noted.entity_id == _entity.id)
+    .order_by(_noted.position, _noted.content)
+)
+_triple = inherited.source.c.name, _relation.relation_type, inherited.target.c.name
+_edges = (
+    select(*_triple)
     .select_from(inherited.NAMED)
     .where(
         _relation.valid_from <= bindparam("now"), func.coalesce(_relation.valid_to, "~") > bindparam("now")
     )
+    .order_by(inherited.position(entity_relations), *_triple)
 )
-_EDGES_AT = _EDGES.where(or_(_relation.source_id.in_(_ids), _relation.target_id.in_(_ids)))
+_NODES, _NOTES, _EDGES = Prepared(_nodes), Prepared(_notes), Prepared(_edges)
+_NODES_AT = Prepared(_nodes.where(_entity.id.in_(_ids)))
+_NOTES_AT = Prepared(_notes.where(_entity.name.in_(select(_chosen.c.name).where(_chosen.c.id.in_(_ids)))))
+_EDGES_AT = Prepared(_edges.where(_relation.source_id.in_(_ids) | _relation.target_id.in_(_ids)))
+_IDS = select(_entity.id).where(_entity.name.in_(bindparam("names", expanding=True)))
 _VERSION = select(
     select(operations.row.id)
     .where(operations.row.kind != "summary")
@@ -72,24 +75,27 @@ def version(db: Reading) -> object:
 
 
 def whole(db: Reading) -> Graph:
-    return _graph(db, db.execute(_NODES).all(), db.execute(_EDGES, {"now": _now(db)}).all())
+    return _graph(_NODES.run(db), _NOTES.run(db), _EDGES.run(db, {"now": _now(db)}))
 
 
 def search(db: Reading, query: str) -> Graph:
     """The entities with the text in their name, their type or an observation, and their relations."""
     if not query:
         return whole(db)
-    chunks = operations.chunks(substrings.anywhere(db, query))
-    found = _part(db, [one for ids in chunks for one in db.execute(_NODES_AT, {"ids": ids})])
+    found = _part(db, substrings.anywhere(db, query))
     if len(part := query.lower()) <= substrings.LONGEST:
         return found
     texts = ((node["name"], node["entityType"], *node["observations"]) for node in found["entities"])
     return named(db, [each[0] for each in texts if any(part in one.lower() for one in each)])
 
 
-def named(db: Reading, names: Collection[str]) -> Graph:
-    chunks = operations.chunks(set(names))
-    return _part(db, [one for chunk in chunks for one in db.execute(_NODES_NAMED, {"names": chunk})])
+def named(db: Reading, names: Iterable[str]) -> Graph:
+    return _part(db, _ids_of(db, names))
+
+
+def observations_of(db: Reading, names: Iterable[str]) -> set[tuple[str, str]]:
+    """Each observation of these entities, as name and content."""
+    return set(_NOTES_AT.run(db, {"ids": json.dumps(_ids_of(db, names))}))
 
 
 def as_edge(triple: Triple) -> Edge:
@@ -100,37 +106,31 @@ def _now(db: Reading) -> str:
     return times.iso(operations.present(db))
 
 
-def observations_of(db: Reading, names: Collection[str]) -> dict[str, list[str]]:
+def _ids_of(db: Reading, names: Iterable[str]) -> list[int]:
+    return [one for chunk in operations.chunks(names) for one in db.execute(_IDS, {"names": chunk}).scalars()]
+
+
+def _part(db: Reading, ids: Iterable[int]) -> Graph:
+    nodes = _NODES_AT.run(db, {"ids": json.dumps(list(ids))}).fetchall()
+    present = {"ids": json.dumps([one[0] for one in nodes]), "now": _now(db)}
+    return _graph(nodes, _NOTES_AT.run(db, present), _EDGES_AT.run(db, present))
+
+
+def _graph(
+    nodes: Iterable[tuple[int, str, str, int]], notes: Iterable[tuple[str, str]], edges: Iterable[Triple]
+) -> Graph:
+    """In an order of creation that every node of a sync agrees on."""
+    first: dict[str, tuple[int, str, str]] = {}
+    for _, name, entity_type, position in nodes:
+        # Of the TypeScript release's rows with one name, the first stands for all.
+        first.setdefault(name, (position, name, entity_type))
     noted = defaultdict(list)
-    for chunk in operations.chunks(names):
-        for name, content in db.execute(_NOTES, {"names": chunk}).all():
-            noted[name].append(content)
-    return noted
-
-
-def _part(db: Reading, nodes: Rows) -> Graph:
-    now, chunks = _now(db), operations.chunks(one.id for one in nodes)
-    return _graph(
-        db, nodes, [one for ids in chunks for one in db.execute(_EDGES_AT, {"ids": ids, "now": now})]
-    )
-
-
-def _graph(db: Reading, nodes: Rows, edges: Rows) -> Graph:
-    # Of the TypeScript release's rows with one name, the first stands for all.
-    first = {one[2]: one for one in sorted(nodes, key=itemgetter(0), reverse=True)}
-    noted = observations_of(db, first)
+    for name, content in notes:
+        noted[name].append(content)
     return Graph(
         entities=[
-            Node(name=name, entityType=entity_type, observations=noted[name])
-            for _, _, name, entity_type in sorted(first.values(), key=_created)
+            {"name": name, "entityType": entity_type, "observations": noted[name]}
+            for _, name, entity_type in sorted(first.values())
         ],
-        relations=[
-            as_edge(triple) for triple in dict.fromkeys(one[2:] for one in sorted(edges, key=_created))
-        ],
+        relations=[as_edge(triple) for triple in dict.fromkeys(edges)],
     )
-
-
-def _created(row: Row[*tuple[Any, ...]]) -> tuple[Any, ...]:
-    """An order of creation that every node of a sync agrees on. Unlogged rows are the newest."""
-    number, position, *names = row
-    return position is None, position or number, names

@@ -69,7 +69,7 @@ def canonical(name: str, entity_type: str) -> str:
 def commit(db: Writing, changes: Sequence[Operation]) -> None:
     """Make changes of our own: log them as of now, and apply them."""
     if changes:
-        inherited.adopt(db)
+        inherited.adopt(db, (one.subject for one in changes))
         hlc, last_id = operations.latest(db)
         signed = (one._replace(at=db.now, agent=db.actor.id) for one in changes)
         operations.append(db, operations.timed(signed, hlc), last_id)

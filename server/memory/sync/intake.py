@@ -76,7 +76,7 @@ class Intake:
         return name == f"{self.node}{SUFFIX}"
 
     def _take(self, db: Writing, batch: list[Operation], cursor: Cursor, *, vouches: bool) -> None:
-        inherited.adopt(db)
+        inherited.adopt(db, (one.subject for one in batch))
         first = operations.latest(db)[1] + 1
         new, repeated, clashing = _sort(db, batch)
         ours = vouches and self._is_ours(cursor.name)

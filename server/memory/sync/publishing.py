@@ -20,7 +20,7 @@ _UNNAMED = select(row.id).where(row.node.is_(None)).order_by(row.id)
 _LAST_SEQ = select(func.coalesce(func.max(row.seq), 0)).where(row.node == bindparam("node"))
 _TIED = (
     select(row.id)
-    .join(_other, (_other.c.hlc == row.hlc) & (_other.c.id != row.id))
+    .join(_other, (_other.c.hlc == row.hlc) & (_other.c.subject == row.subject) & (_other.c.id != row.id))
     .where(row.id.in_(bindparam("ids", expanding=True)))
 )
 _SET = graph_operations.update().where(row.id == bindparam("row"))
@@ -30,12 +30,12 @@ _IN_SHARD = EVERY.where(row.shard == bindparam("shard")).order_by(row.id)
 
 def log_the_rest(store: Store) -> None:
     """Put in the log what reached the tables by other ways: summaries, and the TypeScript release's rows."""
+    inherited.adopt_all(store)
     while True:
         with store.read() as db:
-            if not (inherited.waiting(db) or travelling.waiting(db)):
+            if not travelling.waiting(db):
                 return
         with store.write(SYSTEM) as db:
-            inherited.adopt(db)
             travelling.log_ours(db)
         operations.give_way()
 

@@ -83,8 +83,7 @@ def file(db: Writing, found: Findings, source: str, *, written_at: float | None 
     }
     since = written_at if written_at and written_at < db.now - 1 else None
     stated = 0
-    if found.links:
-        inherited.adopt(db)
+    inherited.adopt(db, (entities[one.source].name for one in found.links))
     for one, seen in found.links.items():
         start, end = entities[one.source], entities[one.target]
         if start.id != end.id and not (
