@@ -205,3 +205,22 @@ def test_a_full_disk_during_a_restore_changes_nothing(store, sample, monkeypatch
     monkeypatch.setattr(disk, "prepare", fill)
     assert "is full" in run("restore", backup).stderr
     assert (files_of(sample), query(store, "SELECT * FROM handoffs")) == (before, [])
+
+
+def test_agents_can_write_while_a_restore_prepares_its_files(agent, store, monkeypatch):
+    heron, prepare = agent("heron"), disk.prepare
+    heron.question_add(question="Early?")
+    (store.root / "a.md").write_text("A")
+    backup, wanted = saving.save(store).path, files_of(store.root)
+    (store.root / "a.md").unlink()
+
+    def ask_first(path, data):
+        monkeypatch.setattr(disk, "prepare", prepare)
+        heron.question_add(question="Meanwhile?")
+        return prepare(path, data)
+
+    monkeypatch.setattr(disk, "prepare", ask_first)
+    before = restoring.restore(store, backup).before
+    assert files_of(store.root) == wanted
+    restoring.restore(store, before)
+    assert "Meanwhile?" in heron.question_list().text

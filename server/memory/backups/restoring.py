@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import tarfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -118,15 +118,17 @@ def _replace(store: Store, wanted: Path, present: saving.Snapshot, *, with_files
         for path, version in present.files.items()
         if path in files and filecmp.cmp(present.folder / path, wanted / path, shallow=False)
     }
+    with closing(_Replacements(store.root, wanted)) as replacements:
+        # Syncing thousands of files is slow, so the lock covers only those that changed meanwhile.
+        replacements.prepare(files.keys() - alike.keys())
 
-    def under_lock() -> None:
-        present.copy_files()
-        sqlite.copy(store.root / DATABASE, present.folder / DATABASE)
-        if with_files:
-            changed = files.keys() - dict(alike.items() & present.files.items()).keys()
-            _replace_files(store.root, wanted, changed, present.files.keys() - files.keys())
+        def under_lock() -> None:
+            present.copy_files()
+            sqlite.copy(store.root / DATABASE, present.folder / DATABASE)
+            replacements.prepare(path for path in alike if present.files.get(path) != alike[path])
+            replacements.apply(surplus=present.files.keys() - files.keys() if with_files else ())
 
-    _replace_database(store, wanted / DATABASE, under_lock)
+        _replace_database(store, wanted / DATABASE, under_lock)
 
 
 def _replace_database(store: Store, source: Path, under_lock: Callable[[], None]) -> None:
@@ -148,18 +150,27 @@ def _replace_database(store: Store, source: Path, under_lock: Callable[[], None]
         original.backup(live, pages=1, progress=progress)
 
 
-def _replace_files(store: Path, wanted: Path, changed: set[str], surplus: set[str]) -> None:
-    targets = {path: (store / path).resolve() for path in changed}
-    prepared: dict[str, Path] = {}
-    try:
-        # All that needs room comes first, so that a full disk changes nothing.
-        for path, target in targets.items():
-            prepared[path] = disk.prepare(target, (wanted / path).read_bytes())
-            shutil.copystat(wanted / path, prepared[path])
+class _Replacements:
+    """Files that wait beside their places. They take their room first, so a full disk changes nothing."""
+
+    def __init__(self, store: Path, wanted: Path) -> None:
+        self._store = store
+        self._wanted = wanted
+        self._waiting: list[tuple[Path, Path]] = []
+
+    def prepare(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            target = (self._store / path).resolve()
+            temporary = disk.prepare(target, (self._wanted / path).read_bytes())
+            self._waiting.append((temporary, target))
+            shutil.copystat(self._wanted / path, temporary)
+
+    def apply(self, surplus: Iterable[str]) -> None:
         for path in surplus:
-            (store / path).unlink(missing_ok=True)
-        for path, temporary in prepared.items():
-            temporary.replace(targets[path])
-    finally:
-        for temporary in prepared.values():
+            (self._store / path).unlink(missing_ok=True)
+        for temporary, target in self._waiting:
+            temporary.replace(target)
+
+    def close(self) -> None:
+        for temporary, _ in self._waiting:
             temporary.unlink(missing_ok=True)
