@@ -17,7 +17,9 @@ def test_a_summary_and_a_dump_fill_the_graph_with_no_model(agent, store):
     )
     heron.workspace_claim(task="Mail")
     heron.session_log(entry="src/mail.py implements MailJob")
+    heron.workspace_dump(reason="break")
     heron.workspace_dump(reason="done")
+    heron.compress_week(weekNumber=47)
     assert facts(store) == [
         "AuthApi depends_on Redis",
         "MailJob depends_on Kafka",

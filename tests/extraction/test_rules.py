@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from dokoro.server.memory.graph.extraction import rules
 from dokoro.server.memory.graph.extraction.findings import MAX_FOUND
+from dokoro.server.memory.graph.extraction.names import may_name, mentions
 
 
 def names(text):
@@ -44,6 +45,7 @@ def test_names_are_recognised(text, expected):
     [
         "Open it in read/write mode and/or over TCP/IP, 24/7, on 11/18/2026.",
         "See https://docs.python.org/3/ and https://www.example.com on @VisibleForTesting and @Test.",
+        "See daily/2026-11-18-a.md, dokoro/archive/daily/2026-W47/2026-11-17.md and .mcp/plans/a.json.",
         "Look in src/orders or in feature/login.",
         "Mail a@example.com about the @property and @pytest.fixture decorators of @types/node.",
         "# Heading\nIssue #12 made it #ff8800.\n#include <stdio.h>",
@@ -139,3 +141,9 @@ def test_whatever_is_found_stands_in_the_text(words):
     found = rules.find(text)
     assert all(name.text.lower() in text.lower() for name in found.names)
     assert all({link.source, link.target} <= found.names.keys() for link in found.links)
+
+
+@given(st.lists(st.sampled_from([*"aB3 /.@#_", "Ab", "redis", "Stripe", "fixed by ", "Fixed BY ", "py"])))
+def test_the_quick_look_passes_every_line_with_a_name(pieces):
+    line = "".join(pieces)
+    assert may_name(line) or not any(mentions(line))

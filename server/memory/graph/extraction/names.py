@@ -40,16 +40,22 @@ _FORGES = _words("github.com gitlab.com codeberg.org bitbucket.org")
 
 # Every branch starts at the edge of a word and never gives back, so a line is read once.
 _CANDIDATE = re.compile(
-    r"\bhttps?://(?:[^\s/@]{1,200}+@)?(?:www\.)?(?P<host>[\w.-]++)(?P<route>[^\s<>()\[\]`\"']*+)"
-    r"|\b(?:from|import|require)[ (]*+[\"'](?P<imported>\.\.?/[\w./-]++)[\"']"
+    r"(?<!\w)(?:https?://(?:[^\s/@]{1,200}+@)?(?:www\.)?(?P<host>[\w.-]++)(?P<route>[^\s<>()\[\]`\"']*+)"
+    r"|(?:from|import|require)[ (]*+[\"'](?P<imported>\.\.?/[\w./-]++)[\"']"
     r"|(?<![\w./@~:\\-])(?P<path>[\w.~-]*+(?:/[\w.@+-]++)++)"
     r"|(?<![^\s(,;*])(?P<handle>@[A-Za-z][a-z\d-]*+)(?![\w(/]|\.\w)"
     rf"|(?P<tag>{HASHTAG.pattern})"
-    rf"|(?<![\w@-])(?<!\w\.)(?P<word>[A-Z]\w*+|(?:{'|'.join(sorted(_SERVICES))})\b)(?![@-]\w)"
+    rf"|(?<![\w@-])(?<!\w\.)(?P<word>[A-Z]\w*+|(?:{'|'.join(sorted(_SERVICES))})\b)(?![@-]\w))"
 )
+_TELLTALE = re.compile(r"[/@#]|[A-Z](?:(?<=\w.)|(?<=[bB][yY] .))")
+_ANY_SERVICE = _SERVICES | {name.lower() for name in _CAPITAL_SERVICES}
 _COMPONENT = re.compile(r"(?:[A-Z]++[a-z0-9]++){2,}+[A-Z]*|[A-Z][a-z]{2,}[A-Z]{2,}|[A-Z]{3,}[a-z]{3,}")
 _SERVICE_HOST = re.compile(r"(?:.*[.-])?(?:api|auth|cdn|db|gateway|hooks|internal|staging)(?:[.-].*)?")
 _FILE = re.compile(r"/[^/]*[^/.]\.[a-z][a-z0-9]{0,7}$")
+#: Dumps, weeks and the log link to these files of the store, which says nothing about the project.
+_OWN_FILE = re.compile(
+    r"(?:^|/)(?:(?:daily|retrospective/weekly)/(?:[\w-]+/)?\d{4}-[^/]*\.md$|\.mcp/plans/|dokoro/current\.md$)"
+)
 _BEFORE_PROJECT = re.compile(
     r"\b(?:in|repo|repository|project|fork of|depends on|uses|requires):? [`*]*$", re.I
 )
@@ -62,6 +68,11 @@ class Mention(NamedTuple):
     name: Name
     start: int
     end: int
+
+
+def may_name(line: str) -> bool:
+    """A quick look, which most lines of prose fail. It is true of every line that has a mention."""
+    return bool(_TELLTALE.search(line)) or not _ANY_SERVICE.isdisjoint(re.findall(r"\w+", line.lower()))
 
 
 def mentions(line: str) -> Iterator[Mention]:
@@ -116,6 +127,8 @@ def _address(host: str, route: str) -> Name | None:
 
 def _path(path: str, before: str) -> Name | None:
     owner, *rest = path.split("/")
+    if _OWN_FILE.search(path):
+        return None
     if _FILE.search(path):
         # Not `Node.js/Vue.js`, nor an address without its scheme.
         return None if re.search(r"\w\.[a-z]{2,}$", owner) else Name("file", path)

@@ -10,7 +10,7 @@ from itertools import islice, pairwise
 
 from dokoro.server.memory import markdown
 from dokoro.server.memory.graph.extraction.findings import Evidence, Findings, Link, Name
-from dokoro.server.memory.graph.extraction.names import Mention, mentions
+from dokoro.server.memory.graph.extraction.names import Mention, may_name, mentions
 from dokoro.server.memory.text import one_line, printable
 
 CONFIDENCE = 0.7
@@ -61,18 +61,25 @@ _MAX_MENTIONS = 5000
 def find(text: str) -> Findings:
     """The entities and relations in a text, outside its front matter and fenced code."""
     found, allowance = Findings(), _MAX_MENTIONS
-    for line in markdown.without_fences(markdown.split(printable(text))[1]).splitlines():
-        for sentence in _SENTENCE_END.split(line):
-            if not (named := list(islice(mentions(sentence), allowance))):
-                continue
-            allowance -= len(named)
-            for mention in named:
-                if mention.name not in found.names:
-                    found.add_name(mention.name, _evidence(sentence, mention))
-            if not sentence.rstrip(" *_\"')").endswith("?"):
-                for link, mention in _links(sentence, named):
-                    found.add_link(link, _evidence(sentence, mention))
+    for sentence in _sentences(text):
+        if not (named := list(islice(mentions(sentence), allowance))):
+            continue
+        for mention in named:
+            if mention.name not in found.names:
+                found.add_name(mention.name, _evidence(sentence, mention))
+        if not sentence.rstrip(" *_\"')").endswith("?"):
+            for link, mention in _links(sentence, named):
+                found.add_link(link, _evidence(sentence, mention))
+        if not (allowance := allowance - len(named)):
+            break
     return found
+
+
+def _sentences(text: str) -> Iterator[str]:
+    """Only those that may hold a name, since writers wait while a dump or a summary is read."""
+    lines = markdown.without_fences(markdown.split(printable(text))[1]).splitlines()
+    for line in filter(may_name, dict.fromkeys(lines)):
+        yield from _SENTENCE_END.split(line)
 
 
 def _evidence(sentence: str, mention: Mention) -> Evidence:
