@@ -4,6 +4,7 @@ Exponential decay has no memory: a sum decayed to one moment is decayed to a lat
 An answer is the rollups plus the rows after them, so it is right whoever wrote those, and with no rollups.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Float, Select, Subquery, bindparam, func, select, union_all
@@ -52,14 +53,19 @@ def _summed(columns: dict[str, ColumnElement[Any]], *where: ColumnElement[bool])
     return query.where(*where).group_by(agent, _row.tool_name)
 
 
-def tallies(half_life_days: float | None = None, *where: ColumnElement[bool]) -> Subquery:
+def tallies(
+    half_life_days: float | None = None,
+    *where: ColumnElement[bool],
+    about: Sequence[ColumnElement[bool]] = (),
+) -> Subquery:
     """Rows to be summed by agent or tool. With a half-life they have `weight` and `won`, decayed to `:now`.
 
     Conditions on the ledger's rows, or a half-life that is not rolled up, make it read the ledger itself.
+    It may then skip the rows that are not `about` the agent or tool in question.
     """
     columns = _SUMS | (_weights(half_life_days) if half_life_days else {})
     if where or half_life_days not in (None, *HALF_LIVES):
-        return _summed(columns, *where).subquery()
+        return _summed(columns, *where, *about).subquery()
     kept: list[ColumnElement[Any]] = [_rolled[name] for name in ("agent_id", "tool_name", *_SUMS)]
     if half_life_days:
         decay = _decay(_rolled.as_of, half_life_days)

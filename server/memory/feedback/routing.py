@@ -103,7 +103,7 @@ def recent_failures(
 
 @lru_cache(maxsize=32)
 def _tracks(half_life_days: float, by_agent: bool, by_tool: bool) -> Select[*tuple[Any, ...]]:
-    part = rollups.tallies(half_life_days).c
+    part = rollups.tallies(half_life_days, about=_about(_row, by_agent, by_tool)).c
     group = (part.agent_id.collate("NOCASE"), part.tool_name)
     return (
         select(func.sum(part.weight), func.sum(part.won), *group)
@@ -116,7 +116,7 @@ def _tracks(half_life_days: float, by_agent: bool, by_tool: bool) -> Select[*tup
 
 @lru_cache
 def _totals(since: bool, by_agent: bool, by_tool: bool) -> Select[*tuple[Any, ...]]:
-    part = rollups.tallies(None, *_since(since)).c
+    part = rollups.tallies(None, *_since(since), about=_about(_row, by_agent, by_tool)).c
     return (
         select(part.tool_name, *(func.sum(part[name]) for name in ("total", "success", "failure")))
         .add_columns(func.sum(part.confidence_sum) / func.sum(part.confidences))
