@@ -6,7 +6,7 @@ A change first logs the rows of its own subjects, so that it overrules them. The
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from sqlalchemy import ColumnElement, Integer, Row, Table, bindparam, exists, func, select, text, union
+from sqlalchemy import ColumnElement, Integer, Row, Table, Text, bindparam, exists, func, select, text, union
 
 from dokoro.models.tables.graph import UNLOGGED_RELATION, entities, entity_relations
 from dokoro.server.memory import times
@@ -27,7 +27,7 @@ NAMED = entity_relations.join(source, source.c.id == _relation.source_id).join(
     target, target.c.id == _relation.target_id
 )
 
-_names = bindparam("names", expanding=True)
+_names = bindparam("names", type_=Text, expanding=True)
 _ids = select(_entity.id).where(_entity.name.in_(_names))
 _NEW_ENTITY, _NEW_RELATION = _entity.position.is_(None), text(UNLOGGED_RELATION)
 _ANY = Prepared(select(exists().where(_NEW_ENTITY) | select(_relation.id).where(_NEW_RELATION).exists()))
