@@ -12,7 +12,7 @@ from pathlib import Path
 
 from dokoro.app.hosts.catalog import HOSTS, Host
 from dokoro.app.hosts.configs import UserFile
-from dokoro.app.hosts.entries import OUR_HOOK, Entries
+from dokoro.app.hosts.entries import RUNS_OUR_HOOK, Entries, ServerEntry
 from dokoro.server.memory.errors import Invalid, NotFound, Refused
 from dokoro.server.memory.store.location import Location, locate
 from dokoro.server.memory.text import printable
@@ -71,21 +71,47 @@ def _found_in(project: Path) -> list[Host]:
 def _set_up(host: Host, location: Location, args: Namespace) -> int:
     entries = Entries(host, location.project)
     if args.remove:
-        entries.remove()
+        _take_out(host, entries)
+        question, done, idle = f"Remove dokoro from {host.name}?", "removed.", "dokoro is not set up"
     else:
-        program = _program(args.program)
-        # A host may not hand the variable on, so the store is named in the command.
-        store = ["--path", str(location.store)] if args.path or os.environ.get("DOKORO_PATH") else []
-        entries.put_server([*program, "serve", *host.arguments, *store, *_tools_option(entries, args)])
-        entries.put_hooks([*program, "hook", host.name, *store])
-    if not (changed := [file for file in entries.files.values() if file.changed]):
-        print(
-            f"{host.name}: {'dokoro is not set up' if args.remove else 'set up already'}; nothing to change."
-        )
-        return 0
-    if args.remove:
-        return _apply(changed, f"Remove dokoro from {host.name}?", f"{host.name}: removed.", args)
-    return _apply(changed, f"Set up {host.name}?", f"{host.name}: set up. {host.next_step}", args)
+        _put_in(host, entries, location, args)
+        question, done, idle = f"Set up {host.name}?", f"set up. {host.next_step}", "set up already"
+    if changed := [file for file in entries.files.values() if file.changed]:
+        return _apply(changed, question, f"{host.name}: {done}", args)
+    print(f"{host.name}: {idle}; nothing to change.")
+    return 0
+
+
+def _put_in(host: Host, entries: Entries, location: Location, args: Namespace) -> None:
+    program, server = _program(args.program), entries.server
+    # A host may not hand the variable on, so the store is named in the command.
+    named = str(location.store) if args.path or os.environ.get("DOKORO_PATH") else None
+    project = _option("--project", server.option("--project") or host.project)
+    store = _option("--path", named or server.option("--path"))
+    tools = _tools_option(args.tools or server.option("--tools") or host.tools, args)
+    server.put([*program, "serve", *project, *store, *tools])
+    if entries.hooks:
+        entries.hooks.put([*program, "hook", host.name, *_store_option(server, location)])
+
+
+def _take_out(host: Host, entries: Entries) -> None:
+    entries.server.remove()
+    if entries.hooks:
+        entries.hooks.remove()
+    for command in sorted(entries.hook_commands()):
+        print(f"{host.name}: this hook does more than run dokoro, so it stays: {printable(command)}")
+
+
+def _store_option(server: ServerEntry, location: Location) -> list[str]:
+    """Hooks must find the store that the server's entry names, but they are not given its variables."""
+    path = server.expanded(server.option("--path") or "") or server.environment().get("DOKORO_PATH")
+    project = server.expanded(server.option("--project") or "")
+    served = locate(path, project or str(location.project), cwd=server.folder()).store
+    return _option("--path", str(served) if path or served != location.store else None)
+
+
+def _option(name: str, value: str | None) -> list[str]:
+    return [name, value] if value else []
 
 
 def _program(given: str | None) -> list[str]:
@@ -95,13 +121,12 @@ def _program(given: str | None) -> list[str]:
         return [script] if script else [sys.executable, "-P", "-m", "dokoro"]
     with suppress(ValueError):
         words = shlex.split(given, posix=os.name != "nt")
-        if words and OUR_HOOK.search(f"{words[-1]} hook "):
+        if words and RUNS_OUR_HOOK.search(f"{words[-1]} hook "):
             return words
     raise Invalid(f"--command is {given!r}; it must end with dokoro, as in `uv run dokoro`.")
 
 
-def _tools_option(entries: Entries, args: Namespace) -> list[str]:
-    chosen = args.tools or entries.tool_sets() or entries.host.tools
+def _tools_option(chosen: str | None, args: Namespace) -> list[str]:
     names = [name.strip().lower() for name in (chosen or "core").split(",") if name.strip()]
     if args.tools:
         from dokoro.server.tools import sets
@@ -123,7 +148,7 @@ def _offer_dream_line(project: Path, args: Namespace) -> int:
 
 
 def _dreams_anywhere(project: Path) -> bool:
-    sets = (Entries(host, project).tool_sets() or "" for host in HOSTS.values())
+    sets = (Entries(host, project).server.option("--tools") or "" for host in HOSTS.values())
     return bool({"dream", "all"} & set(",".join(sets).split(",")))
 
 

@@ -15,7 +15,8 @@ class Host(NamedTuple):
     next_step: str
     #: What a new entry holds beside its command.
     entry: Mapping[str, Any] = {}
-    arguments: tuple[str, ...] = ()
+    #: What stands for the project, where the server may be started in another folder.
+    project: str | None = None
     #: The tool set for a host that caps the number of tools.
     tools: str | None = None
 
@@ -97,7 +98,7 @@ CURSOR = Host(
     servers_key="mcpServers",
     next_step="Turn the dokoro server on in Cursor's MCP settings.",
     entry={"type": "stdio"},
-    arguments=("--project", "${workspaceFolder}"),
+    project="${workspaceFolder}",
     tools="lean",
     hooks_file=".cursor/hooks.json",
     events={

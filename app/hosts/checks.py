@@ -14,7 +14,7 @@ from typing import Any
 
 from dokoro import __version__
 from dokoro.app.hosts.catalog import HOSTS
-from dokoro.app.hosts.entries import Entries
+from dokoro.app.hosts.entries import Entries, ServerEntry
 from dokoro.server.memory.doctor.findings import Finding
 from dokoro.server.memory.errors import Refused, Unavailable
 from dokoro.server.memory.hooks import faults
@@ -23,7 +23,6 @@ from dokoro.server.memory.text import one_line, plural
 from dokoro.server.memory.times import DAY
 
 _START_SECONDS = 30
-_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 _CLIENT = {"name": "dokoro-doctor", "version": __version__}
 _HANDSHAKE = (
     {
@@ -41,13 +40,13 @@ def configured(store: Store) -> Iterator[Finding]:
     for host in HOSTS.values():
         try:
             entries = Entries(host, project)
-            has_entries = entries.server() or entries.hook_commands()
+            has_entries = entries.server.fields() or entries.hook_commands()
         except Refused as error:
             found.append(Finding("warning", f"{host.name}: {error}"))
             continue
         try:
             if has_entries:
-                found.append(Finding("ok", f"{host.name}: {_server(entries, project)}, {_hooks(entries)}."))
+                found.append(Finding("ok", f"{host.name}: {_server(entries.server)}, {_hooks(entries)}."))
         except Refused as error:
             found.append(Finding("problem", f"{host.name}: {error} Run `dokoro setup {host.name}`."))
     yield from found or [Finding("ok", "None is set up in this project. `dokoro setup HOST` does it.")]
@@ -63,19 +62,10 @@ def hook_faults(store: Store) -> Iterator[Finding]:
         yield Finding("ok", "No fault in the last day.")
 
 
-def _server(entries: Entries, project: Path) -> str:
-    if not (words := entries.server_command()):
+def _server(entry: ServerEntry) -> str:
+    if not (words := [entry.expanded(word) for word in entry.command()]):
         return "no server command to start"
-    known = dict(os.environ) | {"workspaceFolder": str(project)}
-
-    def expanded(text: object) -> str:
-        return _VARIABLE.sub(lambda found: known.get(found[1], found[2] or ""), str(text))
-
-    entry = entries.server()
-    given = entry.get("env", entry.get("environment"))
-    extra = {name: expanded(value) for name, value in given.items()} if isinstance(given, dict) else {}
-    folder = project / expanded(entry.get("cwd", "."))
-    count = _count_tools([expanded(word) for word in words], folder, dict(os.environ) | extra)
+    count = _count_tools(words, entry.folder(), dict(os.environ) | entry.environment())
     return f"the handshake works, {plural(count, 'tool')}"
 
 
@@ -111,4 +101,6 @@ def _hooks(entries: Entries) -> str:
             # A word with a variable in it is the shell's to read.
             if not re.search(r"[$=~]", program) and not shutil.which(program):
                 raise Unavailable(f"its hooks run {program}, which is not there.")
+    if commands and entries.hooks and (missing := entries.hooks.missing()):
+        return f"no hook for {', '.join(missing)}"
     return "hooks are in place" if commands else "no hooks"

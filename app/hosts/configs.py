@@ -53,12 +53,16 @@ class UserFile:
         mark = codecs.BOM_UTF8 if (self._saved or b"").startswith(codecs.BOM_UTF8) else b""
         data = mark + (self.text.replace("\n", "\r\n") if self._crlf else self.text).encode()
         try:
-            self._delete() if self._goes else disk.replace(self._path, data)
+            if self._goes:
+                self._delete()
+            else:
+                disk.replace(self._path, data)
         except OSError as error:
             raise Unavailable(f"{self.name} cannot be written: {error.strerror}.") from error
 
     @property
     def _goes(self) -> bool:
+        """Whether nothing is left in a file that we may have made ourselves."""
         return bool(_HOLLOW.fullmatch(self.text)) and not self._path.is_symlink()
 
     def _delete(self) -> None:
@@ -103,6 +107,11 @@ class Config(UserFile):
 
     def remove(self, keys: jsonc.Keys) -> None:
         self.text = self._format.remove(self.text, keys)
+
+    @property
+    def _goes(self) -> bool:
+        # JSON that is laid out otherwise than we write it was the user's before we came.
+        return super()._goes and (self._format is toml or jsonc.is_plain(self._before))
 
     @property
     def _source(self) -> str:

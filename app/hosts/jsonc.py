@@ -13,6 +13,7 @@ Keys = Sequence[str | int]
 _GAP = re.compile(r"(?:[ \t\r\n]+|//[^\n]*|/\*.*?\*/)*+", re.DOTALL)
 _TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"|[-+.\w]+|.|\Z', re.DOTALL)
 _CLOSERS = {"{": "}", "[": "]"}
+_INDENT = "  "
 
 
 @dataclass(slots=True)
@@ -30,6 +31,11 @@ class _Node:
 def loads(text: str) -> Any:
     """The value, or `ValueError` with the line of the fault."""
     return _parse(text).value
+
+
+def is_plain(text: str) -> bool:
+    """Whether it is laid out as `put` lays out a new file."""
+    return text == _dumps(loads(text), _INDENT, "") + "\n"
 
 
 def put(text: str, keys: Keys, value: Any) -> str:
@@ -104,7 +110,7 @@ def _indent_at(text: str, position: int) -> str:
 
 
 def _indent_unit(text: str, root: _Node) -> str:
-    return (_indent_at(text, root.children[0][1].head) if root.children else "") or "  "
+    return (_indent_at(text, root.children[0][1].head) if root.children else "") or _INDENT
 
 
 def _find(node: _Node, keys: Keys) -> _Node:

@@ -148,6 +148,49 @@ def test_an_old_entry_gets_the_new_command_and_keeps_the_rest(run, project):
     assert load(project / ".claude/settings.json") == {"hooks": {"SessionEnd": [{"hooks": [THEIR_HOOK]}]}}
 
 
+def test_what_the_user_added_to_our_hooks_stays(run, project):
+    commands = {
+        "PreToolUse": "DOKORO_EDIT_CONFLICT='deny' dokoro hook x",
+        "SessionEnd": "dokoro hook x; ./mine",
+    }
+    hooks = {event: [{"hooks": [{"command": command}]}] for event, command in commands.items()}
+    write(project, {".claude/settings.json": json.dumps({"hooks": hooks})})
+
+    run("setup", "--yes", "--command", "'/R&D/dokoro'")
+
+    now = load(project / ".claude/settings.json")["hooks"]
+    ours = {"command": "DOKORO_EDIT_CONFLICT='deny' '/R&D/dokoro' hook claude-code"}
+    assert (now["PreToolUse"], now["SessionEnd"]) == ([{"hooks": [ours]}], hooks["SessionEnd"])
+    assert "so it stays: dokoro hook x; ./mine" in run("setup", "--yes", "--remove")
+    assert load(project / ".claude/settings.json") == {"hooks": {"SessionEnd": hooks["SessionEnd"]}}
+
+
+@pytest.mark.parametrize(
+    ("entry", "kept"),
+    [
+        ({"env": {"DOKORO_PATH": "notes/dokoro"}}, []),
+        (
+            {"args": ["--path=${CLAUDE_PROJECT_DIR:-.}/notes/dokoro"]},
+            ["--path", "${CLAUDE_PROJECT_DIR:-.}/notes/dokoro"],
+        ),
+        ({"args": ["serve", "--project", "notes"]}, ["--project", "notes"]),
+    ],
+)
+def test_the_hooks_use_the_store_that_the_servers_entry_names(entry, kept, run, project):
+    write(project, {".mcp.json": json.dumps({"mcpServers": {"dokoro": {"command": "npx"} | entry}})})
+    run("setup", "--yes", "--command", "dokoro")
+    assert load(project / ".mcp.json")["mcpServers"]["dokoro"]["args"] == ["serve", *kept]
+    [group] = load(project / ".claude/settings.json")["hooks"]["SessionStart"]
+    assert group["hooks"][0]["command"] == f"dokoro hook claude-code --path {project / 'notes/dokoro'}"
+
+
+def test_a_file_of_the_users_that_was_empty_outlives_a_removal(run, project):
+    write(project, {".mcp.json": '{"mcpServers": {}}\n', ".claude/settings.json": "{}"})
+    run("setup", "--yes")
+    run("setup", "--yes", "--remove")
+    assert load(project / ".mcp.json") == load(project / ".claude/settings.json") == {}
+
+
 def test_dreaming_is_turned_on_and_its_line_is_offered_apart(run, project):
     write(project, {"AGENTS.md": "# Rules\n"})
     run("setup", "cursor", "--dream", typed="y\nn\n", code=1)
@@ -190,13 +233,15 @@ def test_the_hook_command_runs_without_a_path_and_finds_a_store_elsewhere(
 
 def test_doctor_starts_each_configured_command(run, project):
     run("setup", "cursor", "--yes")
+    hooks = project / ".cursor/hooks.json"
+    hooks.write_text(jsonc.remove(hooks.read_text(), ["hooks", "sessionEnd"]))
     run("setup", "codex", "--yes", "--command", "/moved/dokoro")
     write(project, {"opencode.json": '{"mcp": {"dokoro": {"command": ["sh", "-c", "echo no module >&2"]}}}'})
 
     checks = json.loads(run("doctor", "--json", code=1))["checks"]
 
     codex, cursor, opencode = ((one["status"], one["detail"]) for one in checks if one["name"] == "hosts")
-    assert cursor == ("ok", "cursor: the handshake works, 14 tools, hooks are in place.")
+    assert cursor == ("ok", "cursor: the handshake works, 14 tools, no hook for sessionEnd.")
     assert codex[0] == opencode[0] == "problem"
     assert "`/moved/dokoro serve` does not start" in codex[1]
     assert "fails the handshake (exit 0). no module" in opencode[1]
