@@ -21,7 +21,12 @@ _NUMERIC = re.compile(rf"(?<!\d){_YEAR}(?:[-/._年](\d\d?)[-/._月](\d\d?)|(\d\d
 _WORDED = re.compile(
     rf"\b(?:{_DAY}(?: of)? |(in|during) )?({_MONTH})(?![a-z])(?: {_DAY}\b)?(?:,? ?{_YEAR}\b)?", re.I | re.A
 )
-_RELATIVE = re.compile(r"\b(?:(yesterday)|last week)\b", re.IGNORECASE)
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+# A bare weekday is as often a habit ("we deploy on Friday") as a date.
+_RELATIVE = re.compile(
+    rf"\b(?:today|yesterday|\d{{1,3}} days? ago|(?:this|last) (?:week|month)"
+    rf"|last (?:{'|'.join(_WEEKDAYS)})|(?:{'|'.join(_WEEKDAYS)})(?=['’]s))\b"
+)
 _HALF_AS_NEAR = 7 * DAY
 
 
@@ -45,10 +50,28 @@ def periods(text: str, now: float) -> Iterator[Period]:
         start = datetime(year or 2000, month, day or 1, tzinfo=UTC).timestamp()
         length = 1 if day else calendar.monthrange(year or 2000, month)[1]
         yield Period(start, start + length * DAY - 1, bool(year))
-    today = now // DAY * DAY
-    monday = today - times.utc(now).weekday() * DAY
-    for yesterday in _RELATIVE.findall(text):
-        yield Period(today - DAY, today - 1) if yesterday else Period(monday - 7 * DAY, monday - 1)
+    yield from (_relative(words, now // DAY * DAY) for words in _RELATIVE.findall(text.lower()))
+
+
+def _relative(words: str, today: float) -> Period:
+    date = times.utc(today)
+    match words.split():
+        case ["today"]:
+            back, length = 0, 1
+        case ["yesterday"]:
+            back, length = 1, 1
+        case [count, _, "ago"]:
+            back, length = int(count), 1
+        case [which, "week"]:
+            back, length = date.weekday() + (7 if which == "last" else 0), 7
+        case ["this", "month"]:
+            back, length = date.day - 1, date.day
+        case ["last", "month"]:
+            length = times.utc(today - date.day * DAY).day
+            back = date.day - 1 + length
+        case [*last, weekday]:
+            back, length = (date.weekday() - _WEEKDAYS.index(weekday)) % 7 or (7 if last else 0), 1
+    return Period(today - back * DAY, today + (length - back) * DAY - 1)
 
 
 def days(text: str) -> list[float]:

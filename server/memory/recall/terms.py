@@ -30,6 +30,8 @@ _JOINT = re.compile(r"[-_.]+")
 _HUMP = re.compile(
     r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z]{3})(?=\d)|(?<=\d)(?=[A-Z][a-z])"
 )
+_HASH = re.compile(r"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}", re.IGNORECASE)
+_VERSION_MARK = re.compile(r"\A[vV](?=\d+\.\d)")
 _CLITIC = re.compile(r"(?<=\w)['’](?:s|re|ve|ll|d|m|t)\b", re.IGNORECASE)
 _PLAIN = dict.fromkeys(range(0x300, 0x370)) | dict(zip(map(ord, "øØłŁđĐıİ"), "oOlLdDiI", strict=True))
 # A sentence ends with its line or its stop; an endless one is cut between words, or failing that anywhere.
@@ -95,7 +97,7 @@ def _of_word(unspaced: str, word: str, sign: str) -> Iterator[str]:
         # The last character starts no pair, and could not be found by itself otherwise.
         yield unspaced[-1]
         return
-    parts = _JOINT.split(word)
+    parts = _JOINT.split(_VERSION_MARK.sub("", word))
     if len(parts) > 1:
         # Without its joints `retry_count` is `retryCount`, but 1.10 must not become 11.0.
         yield _stem(("_" if word[-1].isdigit() else "").join(parts))
@@ -105,6 +107,9 @@ def _of_word(unspaced: str, word: str, sign: str) -> Iterator[str]:
 
 
 def _of_part(part: str) -> list[str]:
+    if _HASH.fullmatch(part):
+        # Every abbreviation of a commit has its first seven digits.
+        return list(dict.fromkeys([part[:80].lower(), part[:7].lower()]))
     humps = _HUMP.split(part)
     return [_stem(one) for one in ([part, *humps] if len(humps) > 1 else humps)]
 
