@@ -23,7 +23,9 @@ _HEADER = (
     "<!-- This agent reads these notes when a session starts. Fix a line to correct it, delete it to"
     " forget it, or add your own. Anyone may see them: keep secrets out. The limit is 8,000 characters. -->\n"
 )
-_NO_NOTE = re.compile(r"#+ Notes of .*|<!--.*-->|")
+# Only a comment that starts its line and is closed: a note may well speak of `<!--`.
+_COMMENT = re.compile(r"^ *<!--(?:(?!<!--).)*?-->", re.DOTALL | re.MULTILINE)
+_TITLE = re.compile(r"#+ Notes of ")
 _BULLET = re.compile(r"\A[-*+] ")
 _STAMP = re.compile(r" ?\(noted in [^()]{1,200}\)\Z")
 _LONGEST_FOLDER = 100
@@ -40,7 +42,7 @@ class Notes:
     @property
     def lines(self) -> list[str]:
         """The notes that the agent gets to read: those in the first 8,000 characters."""
-        return [line.strip() for line in self.text[:LIMIT].split("\n") if _is_note(line)]
+        return list(filter(None, by_line(self.text[:LIMIT])))
 
     @property
     def warning(self) -> str | None:
@@ -52,6 +54,12 @@ class Notes:
             f"{self.path} has {len(self.text):,} characters, longer than the limit of {LIMIT:,}, so only the"
             f" first {LIMIT:,} are read. Tidy it, or ask the human to trim it."
         )
+
+
+def by_line(text: str) -> list[str]:
+    """The note on each line of a file, or nothing for its title, a comment or a blank line."""
+    lines = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text).split("\n")
+    return ["" if _TITLE.match(line) else line for line in (printable(line).strip() for line in lines)]
 
 
 def own(db: Reading) -> Notes:
@@ -76,7 +84,7 @@ def remember(db: Writing, note: str | None, replaces: Sequence[str] = ()) -> Not
     if before.damage:
         raise Damaged(before.path, before.damage)
     lines = (before.text or _HEADER.format(name=before.agent) + "\n").removesuffix("\n").split("\n")
-    said = [_fold(line) if _is_note(line) else "" for line in lines]
+    said = [_fold(line) for line in by_line("\n".join(lines))]
     dropped = {_find(said, quoted, number) for number, quoted in enumerate(replaces, 1)}
     new = _bare(db.clean(note or "", "note"))
     if not new and not dropped:
@@ -113,10 +121,6 @@ def _find(said: Sequence[str], quoted: str, number: int) -> int:
     if len(found) > 1:
         raise Invalid(f"Entry {number} of replaces is in {len(found)} notes. Quote more of the one you mean.")
     return found[0]
-
-
-def _is_note(line: str) -> bool:
-    return not _NO_NOTE.fullmatch(" ".join(printable(line).split()))
 
 
 def _bare(text: str) -> str:

@@ -115,10 +115,8 @@ def _answers(path: str, source: str) -> Iterator[Memory]:
 
 def _notes(path: str, source: str) -> Iterator[Memory]:
     agent = unquote(path.split("/")[1])
-    # Blanking a comment keeps the numbers of the lines after it.
-    source = re.sub(r"<!--.*?(?:-->|\Z)", lambda match: "\n" * match[0].count("\n"), source, flags=re.DOTALL)
-    for number, line in enumerate(source.split("\n"), 1):
-        if (text := line.strip().removeprefix("- ")) and not text.startswith("# Notes of "):
+    for number, line in enumerate(notes.by_line(source), 1):
+        if text := line.removeprefix("- "):
             stamp = re.search(r"(\d{4}-\d\d-\d\d)\)$", text)
             at = times.stored(stamp[1]) if stamp else None
             memory_id = f"note:{agent}/{version_of(text)[:8]}"
