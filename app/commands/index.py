@@ -53,7 +53,7 @@ def _embed(store: Store) -> str:
     with Progress(*columns, console=console, disable=not total) as progress:
         bar = progress.add_task("Embedding", total=total)
         while True:
-            with backlog.turn(store) as ours:
+            with index.turn(store) as ours:
                 while ours and (done := backlog.step(store, embedder)):
                     progress.advance(bar, done)
                 if ours:

@@ -3,13 +3,15 @@
 import json
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import closing
 from typing import Any
 
 from dokoro.app import stores
 from dokoro.server.memory import times
 from dokoro.server.memory.errors import Invalid
-from dokoro.server.memory.recall import lines, search
+from dokoro.server.memory.recall import index, lines, search
 from dokoro.server.memory.recall.memories import LAYERS, Scope, kinds_of
+from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.text import printable
 
 _CHARACTERS = 400
@@ -31,6 +33,10 @@ def run(args: Namespace) -> int:
     if args.limit < 1:
         raise Invalid("--limit must be 1 or more.")
     with stores.existing(args) as store:
+        # Every run would build a big store's index in its memory, so the first one keeps it.
+        if index.needs_long_build(store):
+            with closing(Store(store.location)) as keeping, index.view(keeping):
+                pass
         period = search.period(store, args.since, args.until)
         scope = Scope(kinds_of(args.layer), args.agent, None, *period)
         results = search.search(store, " ".join(args.query), scope, limit=args.limit, history=args.history)

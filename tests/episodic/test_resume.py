@@ -103,6 +103,10 @@ def test_a_query_picks_the_relevant_sessions(heron, clock):
         heron.session_summary_add(session_id=f"n{number}", ai_model="m", summary="Styled the footer.")
     assert "login race" not in heron.resume().text
     assert "login race" in section(heron.resume(query="race at login").text, "Relevant sessions")
+    assert "Weak evidence" in heron.resume(query="login by fingerprint or passkey").text
+    text = heron.resume(query="zeppelin").text
+    assert section(text, "Relevant sessions") == "None fits the query."
+    assert "footer" in section(text, "Recent sessions")
 
 
 def test_the_workspace_and_dumps_are_shown_and_what_is_retired_is_not(heron):

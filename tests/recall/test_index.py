@@ -5,12 +5,13 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
-from dokoro.server.memory.recall import index, search, walk
+from dokoro.server.memory.recall import index, search, terms, walk
 from dokoro.server.memory.store.store import Store
-from tests.support import cli, fingerprint
+from tests.support import cli, fingerprint, run
 
 
 def kinds(store, query):
@@ -43,6 +44,9 @@ def test_layer_agent_and_time_filter(heron, agent, found, summary):
     assert found("otter", layer="Block") == found("otter", agent="WREN") == ["block:b"]
     assert found("otter", agent="tester") == ["handoff:1"]
     assert sorted(found("otter", since="3d")) == ["block:b", "handoff:1"]
+    for layers in ("episodic, block", ["summaries", "blocks"], '["summary", "block"]'):
+        assert sorted(found("otter", layer=layers)) == ["block:b", old]
+    assert len(found("otter", layer="all")) == 3
     assert "working, episodic" in heron.refused("search", query="otter", layer="deep")
 
 
@@ -92,6 +96,37 @@ def test_a_big_store_sees_new_files_at_once_and_never_reads_out_a_stale_one(writ
     assert heron.read(id="daily:a").text.endswith("A long beaver.")
     file.write_text("Stoat.")
     assert found("beaver") == []
+    file.write_text("A pine marten.")
+    assert found("marten") == ["daily:a"]
+    write("dokoro/daily/b.md", "A marten too.")
+    assert sorted(found("marten")) == ["daily:a", "daily:b"]
+
+
+def test_a_rebuild_that_fails_leaves_the_index_as_it_was(store, summary, found, monkeypatch):
+    memory = summary("An otter.")
+    assert found("otter") == [memory]
+    with closing(Store(store.location)) as other, monkeypatch.context() as patch:
+        patch.setattr(terms, "indexed", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            other.companion(index.Index).complete(anew=True)
+    assert found("otter") == [memory]
+
+
+@pytest.mark.parametrize("big", [True, False])
+def test_the_command_keeps_the_index_of_a_big_store_only(store, summary, monkeypatch, big):
+    monkeypatch.setattr(index, "_BIG_DATABASE", 0 if big else 2**30)
+    summary("An otter.")
+    assert "An otter." in run("search", "otter").stdout
+    assert (store.root / index.FILE).exists() == big
+
+
+def test_a_note_that_speaks_of_comments_hides_no_other(heron, found, store):
+    heron.remember(note="<!-- opens a comment")
+    heron.remember(note="The otter bites.")
+    with (store.root / "agents/heron/MEMORY.md").open("a") as file:
+        file.write("<!-- A beaver\nwas here. -->\n")
+    assert (len(found("otter")), len(found("opens")), found("beaver")) == (1, 1, [])
+    assert "beaver" not in heron.resume().text
 
 
 def test_a_damaged_file_is_named_and_hides_nothing_else(write, heron, summary):
@@ -164,7 +199,7 @@ def test_searching_a_typescript_store_changes_no_byte(sample):
 
 
 def test_a_passive_handle_sees_what_the_index_lacks_and_changes_no_byte(sample, store):
-    assert cli("index").returncode == 0
+    assert run("index").returncode == 0
     (sample / "decisions/queue-choice.md").write_text("An otter decides.")
     before = fingerprint(sample)
     with closing(Store(store.location, passive=True)) as looking:
@@ -176,5 +211,5 @@ def test_a_passive_handle_sees_what_the_index_lacks_and_changes_no_byte(sample, 
 
 def test_searching_creates_no_store(store, project):
     assert kinds(store, "otter") == []
-    assert cli("search", "otter").returncode == cli("index").returncode == 2
+    assert run("search", "otter").returncode == run("index").returncode == 2
     assert list(project.iterdir()) == []

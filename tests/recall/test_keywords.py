@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from dokoro.server.memory import times
 from dokoro.server.memory.recall import dates, terms
 
 TEXTS = {
@@ -20,6 +21,8 @@ TEXTS = {
     "japanese": "昨日は東京で会議がありました。",
     "korean": "데이터베이스를 서울에서 옮겼다.",
     "version": "Upgraded jackson-databind to 2.9.10 in the build.",
+    "tagged": "Pinned Node to v20.11.1 in commit 3f9a2c1d8e7b6a5f4e3dabc1, which reverts e83c516.",
+    "glued": "PostgreSQL closed the socket with ECONNRESET.",
     "percent": "Coverage is at 100% 🎉 now.",
     "irregular": "She bought a certificate and wrote the kubernetes manifests.",
     "colours": "The log said \x1b[31mdeadlock\x1b[0m twice.",
@@ -46,6 +49,14 @@ def test_each_way_of_typing_finds_its_memory_first(summary, found):
         "japanese": ["東京", "会議"],
         "korean": ["서울"],
         "version": ["2.9.10", "databind"],
+        "tagged": [
+            "20.11.1",
+            "v20.11.1",
+            "3f9a2c1",
+            "3F9A2C1D8E",
+            "e83c5163316f89bfbde7d9ab23ca2e25604af290",
+        ],
+        "glued": ["connreset", "gres"],
         "percent": ["100%", "🎉", "%"],
         "irregular": ["buy", "writing", "kuber", "certifcate"],
         "colours": ["deadlock"],
@@ -74,6 +85,29 @@ def test_a_date_in_the_query_picks_the_memory_of_that_day(summary, found):
     assert sorted(found("2026-11-18")) == [today, told]
 
 
+@pytest.mark.parametrize(
+    ("words", "first", "last"),
+    [
+        ("today", "03-04", "03-04"),
+        ("Yesterday", "03-03", "03-03"),
+        ("4 days ago", "02-28", "02-28"),
+        ("Monday's fix", "03-02", "03-02"),
+        ("Wednesday’s fix", "03-04", "03-04"),
+        ("last Wednesday", "02-25", "02-25"),
+        ("this week", "03-02", "03-08"),
+        ("last week", "02-23", "03-01"),
+        ("this month", "03-01", "03-04"),
+        ("last month", "02-01", "02-28"),
+    ],
+)
+def test_days_are_counted_back_from_a_wednesday(words, first, last):
+    (period,) = dates.periods(f"on Friday we saw {words}", times.stored("2026-03-04T15:00:00Z"))
+    assert (times.iso(period.start), times.iso(period.end)) == (
+        f"2026-{first}T00:00:00Z",
+        f"2026-{last}T23:59:59Z",
+    )
+
+
 def test_a_quoted_passage_comes_first_however_common_its_words(summary, found):
     cited = summary("A long story. " * 30 + "It is what it is, said the cache.")
     for _ in range(60):
@@ -97,6 +131,20 @@ def test_weak_and_missing_evidence_is_said_to_be_so(summary, heron):
     assert "Weak evidence" not in heron.search(query="when does the invoice job run").text
     assert "Weak evidence" in heron.search(query="invoice currency rounding bug").text
     assert heron.search(query="zeppelin").text == "(no matching memories)"
+
+
+def test_a_part_of_an_identifier_as_it_stands_is_no_weak_evidence(summary, heron):
+    for name in ("order_store.py", "session_store.py", "user_store.py"):
+        summary(f"Changed {name}.")
+    assert "Weak evidence" not in heron.search(query="store.py").text
+
+
+def test_a_memory_is_read_and_marked_by_its_session_or_its_file(summary, heron, write):
+    only, first, second = (summary("An otter.", session=name) for name in ("one", "two", "two"))
+    write("dokoro/daily/a.md", "A beaver.")
+    assert heron.memory_mark(id="one", mark="pin").text == f"pinned {only}"
+    assert heron.read(id="daily/a.md").text.startswith("daily:a ")
+    assert heron.refused("read", id="two").endswith(f"{first}, {second}")
 
 
 SYNTAX = [

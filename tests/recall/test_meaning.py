@@ -7,7 +7,7 @@ import pytest
 
 from dokoro.server.memory.recall import background, backlog, breaker, embedders, index, search
 from dokoro.server.memory.store.store import Store
-from tests.support import TOOLS, cli, eventually
+from tests.support import TOOLS, eventually, run
 
 
 @pytest.fixture(params=["numpy", "lancedb"])
@@ -16,13 +16,13 @@ def settle(request, store, ollama, monkeypatch):
     pytest.importorskip(request.param)
     monkeypatch.setenv("DOKORO_VECTOR_INDEX", request.param)
 
-    def run():
+    def finish():
         while background.tick(store) < 1:
             continue
         assert backlog.count(store, embedders.chosen(store)) == 0
         assert (store.root / index.FOLDER / "lance").exists() == (request.param == "lancedb")
 
-    return run
+    return finish
 
 
 @pytest.fixture
@@ -143,7 +143,7 @@ def test_a_slow_embedder_is_left_alone_until_it_is_quick_again(ollama, summary, 
 
 def test_one_process_embeds_at_a_time(ollama, summary, store):
     summary("A puppy.")
-    with backlog.turn(store) as taken, closing(Store(store.location)) as other:
+    with index.turn(store) as taken, closing(Store(store.location)) as other:
         assert taken
         background.tick(other)
         assert ollama.requests == []
@@ -159,11 +159,11 @@ def test_a_server_embeds_in_the_background(ollama, spawn):
 def test_the_command_embeds_what_is_pending_and_with_full_everything(ollama, summary):
     for number in range(60):
         summary(f"Puppy {number}.")
-    assert "Embedded 60 memories with nomic-embed-text" in cli("index").stdout
+    assert "Embedded 60 memories with nomic-embed-text" in run("index").stdout
     summary("A physician.")
-    assert "Embedded 1 memory" in cli("index").stdout
-    assert "Embedded 61 memories" in cli("index", "--full").stdout
-    assert "A physician." in cli("search", "doctor").stdout
+    assert "Embedded 1 memory" in run("index").stdout
+    assert "Embedded 61 memories" in run("index", "--full").stdout
+    assert "A physician." in run("search", "doctor").stdout
 
 
 def test_auto_takes_ollama_only_where_it_is_in_use_and_else_says_how_to_get_more(

@@ -1,8 +1,13 @@
-"""What a server does for recall between calls: index, embed, and propose links. It never downloads."""
+"""What a server does for recall between calls: index, embed, and propose links. It never downloads.
 
+Servers take turns, or each would build an index in its memory while one of them writes the file.
+"""
+
+import os
 import time
 
 from dokoro.migrations import HEAD
+from dokoro.server.memory.recall import embedders, index, proposals
 from dokoro.server.memory.store.store import Store
 
 _TURN = 1.0
@@ -11,7 +16,6 @@ _SLICE = 0.5
 _QUIET = 4.0
 #: A file that is edited by hand changes no row.
 _LOOK_ANYWAY = 30.0
-_BIG = 2 * 1024 * 1024
 
 
 class _Progress:
@@ -22,44 +26,35 @@ class _Progress:
 
 
 def tick(store: Store) -> float:
-    if store.revision() != HEAD:
+    if store.revision() != HEAD or not os.access(store.database.parent, os.W_OK):
         return _TURN
     progress, now = store.companion(_Progress), time.monotonic()
     if (version := store.version()) != progress.version or now - progress.changed_at > _LOOK_ANYWAY:
         progress.version, progress.changed_at = version, now
     quiet = now - progress.changed_at >= _QUIET
-    if progress.embedded_at < progress.changed_at and (quiet or not _needs_long_build(store)):
-        if pause := _embed(store):
+    if progress.embedded_at < progress.changed_at and (quiet or not index.needs_long_build(store)):
+        if (embedder := embedders.chosen(store)) and (pause := _embed(store, embedder)):
             return pause
         progress.embedded_at = now
     if progress.proposed_at < progress.changed_at and quiet:
-        from dokoro.server.memory.recall import proposals
-
-        proposals.propose(store, newest=20, compared=progress.compared)
-        progress.proposed_at = now
+        with index.turn(store) as ours:
+            if ours:
+                proposals.propose(store, newest=20, compared=progress.compared)
+                progress.proposed_at = now
     return _TURN
 
 
-def _needs_long_build(store: Store) -> bool:
-    from dokoro.server.memory.recall import index
-
-    return not (store.root / index.FILE).exists() and store.database.stat().st_size > _BIG
-
-
-def _embed(store: Store) -> float:
+def _embed(store: Store, embedder: embedders.Embedder) -> float:
     """One slice of the work. Returns the pause before the next, or 0 if there is none."""
-    from dokoro.server.memory.recall import embedders, index
-
-    if (embedder := embedders.chosen(store)) is None:
-        return 0
     from dokoro.server.memory.recall import backlog
 
-    with index.view(store):
-        deadline = time.monotonic() + _SLICE
-    with backlog.turn(store) as ours:
-        while backlog.step(store, embedder, on_disk=False) or (ours and backlog.step(store, embedder)):
+    with index.turn(store) as ours:
+        if not ours:
+            return _TURN
+        with index.view(store):
+            deadline = time.monotonic() + _SLICE
+        while backlog.step(store, embedder, on_disk=False) or backlog.step(store, embedder):
             if time.monotonic() > deadline or store.closing.is_set():
                 return _TURN / 10
-        if ours:
-            backlog.mirror(store, embedder)
-    return 0 if ours else 5 * _TURN
+        backlog.mirror(store, embedder)
+    return 0

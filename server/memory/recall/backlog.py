@@ -1,7 +1,4 @@
-"""Embedding what is pending, one process at a time."""
-
-from collections.abc import Iterator
-from contextlib import contextmanager
+"""Embedding what is pending. The caller holds `index.turn`."""
 
 import numpy as np
 
@@ -9,26 +6,12 @@ from dokoro.server.memory.errors import Busy
 from dokoro.server.memory.recall import index, meaning
 from dokoro.server.memory.recall.embedders import Embedder
 from dokoro.server.memory.recall.meaning import Meaning
-from dokoro.server.memory.store import locks
 from dokoro.server.memory.store.store import Store
-
-LOCK = f"{index.FOLDER}/embedding.lock"
 
 _TRIES = 50
 _MEMORIES_A_STEP = 8
 _PASSAGES_A_REQUEST = 32
 _PATIENCE = 12  # Nobody waits for these, and Ollama may have to load its model.
-
-
-@contextmanager
-def turn(store: Store) -> Iterator[bool]:
-    """Whether it is this process's turn to embed for the index's file."""
-    handle = locks.acquire(store.root / LOCK)
-    try:
-        yield handle is not None
-    finally:
-        if handle:
-            handle.close()
 
 
 def count(store: Store, embedder: Embedder) -> int:

@@ -70,9 +70,9 @@ class Catalog:
         with self.connection:
             for statement in [] if self.is_laid_out else _SCHEMA.split(";"):
                 self.connection.execute(statement)
-            (before,) = self.run("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'memories'")[
-                0
-            ]
+            [(before,)] = self.run(
+                "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'memories'"
+            )
             yield
             # In one go: between other statements FTS5 would write a segment for each memory.
             self.run("INSERT INTO words (rowid, terms) SELECT n, terms FROM bodies WHERE n > ?", before)
@@ -143,9 +143,12 @@ class Catalog:
     def frequency(self, term: str) -> int:
         return int(self.run("SELECT count(*) FROM words WHERE words MATCH ?", f'"{term}"')[0][0])
 
-    def starting(self, prefix: str, limit: int) -> list[str]:
-        query = "SELECT term FROM vocabulary WHERE term > ? AND term < ? ORDER BY doc DESC LIMIT ?"
-        return [term for (term,) in self.run(query, prefix, f"{prefix}\U0010ffff", limit)]
+    def starting(self, prefix: str, limit: int, holding: str) -> list[str]:
+        """The commonest terms that are longer than the prefix."""
+        query = "SELECT term FROM vocabulary WHERE term > ? AND term < ? AND instr(term, ?) ORDER BY doc DESC"
+        return [
+            term for (term,) in self.run(f"{query} LIMIT ?", prefix, f"{prefix}\U0010ffff", holding, limit)
+        ]
 
     def matching(
         self, wanted: Collection[str], scope: Scope, limit: int, *, every: bool = False
@@ -193,7 +196,7 @@ class Catalog:
         return self.entries(f"WHERE NOT merged {where} ORDER BY at DESC, n DESC LIMIT ?", *values, limit)
 
     def having(self, column: str, keys: list[str], scope: Scope) -> list[Entry]:
-        """Those whose `id`, `version` or `digest` is among the keys."""
+        """Those whose `id`, `version`, `digest`, `origin` or `session` is among the keys."""
         where, values = self._where(scope)
         return self.entries(f"WHERE {column} IN {LISTED} {where}", keys, *values)
 

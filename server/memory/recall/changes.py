@@ -18,7 +18,7 @@ from dokoro.server.memory import notes
 from dokoro.server.memory.errors import Damaged
 from dokoro.server.memory.recall import documents, sources
 from dokoro.server.memory.recall.memories import Memory, version_of
-from dokoro.server.memory.recall.walk import Walk, stamp_of
+from dokoro.server.memory.recall.walk import File, Walk, stamp_of
 from dokoro.server.memory.settings import Setting
 from dokoro.server.memory.store.files import decode
 from dokoro.server.memory.store.location import Location
@@ -29,8 +29,8 @@ LIBRARY = Setting[tuple[str, ...]](
 )
 
 MAX_FILE_BYTES = 8 * 1024 * 1024
-#: How long an edit in place can go unnoticed in a big store.
-_RESCAN_SECONDS = 3.0
+#: How long an edit in place can go unnoticed in a big store, if no search gives cause to look.
+_TRUSTED_SECONDS = 3.0
 
 _SOURCE_OF = re.compile("|".join(f"(?P<n{n}>{one.pattern})" for n, one in enumerate(sources.FILES)), re.I)
 _log = recall_changes.c
@@ -84,36 +84,39 @@ class FileWatcher:
     def __init__(self) -> None:
         self._walk = Walk()
         #: By origin.
-        self._paths: dict[str, str] = {}
-        self._watched: dict[str, str | None] = {}
-        self._walked_at = float("-inf")
-        self._library: tuple[str, ...] = ()
+        self._files: dict[str, File] = {}
+        self._checked_at = time.monotonic()
+        #: None before the first walk.
+        self._library: tuple[str, ...] | None = None
         #: The library's folders that do not exist.
         self.missing: list[str] = []
 
-    def is_current(self, db: Reading) -> bool:
-        return (
-            time.monotonic() - self._walked_at < _RESCAN_SECONDS
-            and LIBRARY.get(db.root) == self._library
-            and all(stamp_of(path) == stamp for path, stamp in self._watched.items())
-        )
+    def is_current(self, db: Reading, *, thorough: bool) -> bool:
+        if thorough := thorough or time.monotonic() - self._checked_at > _TRUSTED_SECONDS:
+            self._checked_at = time.monotonic()
+        return self._walk.still_holds(thorough=thorough) and LIBRARY.get(db.root) == self._library
+
+    def missed_an_edit(self) -> bool:
+        return self._walk.is_big and not self._walk.still_holds(thorough=True)
 
     def has_changed(self, memory: Memory) -> bool:
-        path = self._paths.get(f"{'library' if memory.kind == 'library' else 'file'}:{memory.path}")
-        return path is None or stamp_of(path) != self._walk.seen[path]
+        file = self._files.get(f"{'library' if memory.kind == 'library' else 'file'}:{memory.path}")
+        return file is None or stamp_of(file.path) != file.stamp
 
     def changes(self, db: Reading, known: Known) -> Iterator[Change]:
-        library, walk = LIBRARY.get(db.root), Walk()
-        self._walk, self._paths = walk, {}
+        # Looked at once more, as another process may have indexed a new file while we waited for the index.
+        self._walk.still_holds(thorough=False)
+        library = LIBRARY.get(db.root)
+        self._walk, self._files = Walk(self._walk if library == self._library else None), {}
         yield from self._in_library(db, library, known("library", None))
         stamps = known("file", None)
-        for name, path, stamp in walk.files(str(db.root), "", _is_source):
-            self._paths[f"file:{name}"] = path
-            if stamps.pop(f"file:{name}", None) != stamp and (fit := _SOURCE_OF.fullmatch(name)):
+        for file in self._walk.files(str(db.root), "", _is_source):
+            self._files[origin := f"file:{file.name}"] = file
+            if stamps.pop(origin, None) != file.stamp and (fit := _SOURCE_OF.fullmatch(file.name)):
                 source = sources.FILES[int(str(fit.lastgroup)[1:])]
-                yield Change(f"file:{name}", stamp, partial(_load, source.build, name, path), source.private)
+                yield Change(origin, file.stamp, partial(_load, source.build, file), source.private)
         yield from (Change(origin, None) for origin in stamps)
-        self._library, self._watched, self._walked_at = library, walk.to_watch(), time.monotonic()
+        self._library = library
 
     def _in_library(self, db: Reading, library: tuple[str, ...], stamps: dict[str, str]) -> Iterator[Change]:
         project = _project(db.location)
@@ -124,12 +127,10 @@ class FileWatcher:
             folder = Path(os.path.realpath(project / root))
             if folder == db.root or folder.is_relative_to(db.root / notes.FOLDER):
                 continue
-            for name, path, stamp in self._walk.files(
-                str(folder), f"{root}/", _is_readable, avoid=str(db.root)
-            ):
-                self._paths[f"library:{name}"] = path
-                if stamps.pop(f"library:{name}", None) != stamp:
-                    yield Change(f"library:{name}", stamp, partial(_load, documents.units, name, path))
+            for file in self._walk.files(str(folder), f"{root}/", _is_readable, avoid=str(db.root)):
+                self._files[origin := f"library:{file.name}"] = file
+                if stamps.pop(origin, None) != file.stamp:
+                    yield Change(origin, file.stamp, partial(_load, documents.units, file))
         # Another process may have other folders, so what lies outside ours is hidden and not removed.
         ours = tuple(f"library:{root}/" for root in roots)
         yield from (Change(origin, None, private=not origin.startswith(ours)) for origin in stamps)
@@ -159,14 +160,14 @@ def _shown(project: Path, folder: str) -> str:
     return (path.relative_to(project) if path.is_relative_to(project) else path).as_posix()
 
 
-def _load(build: Callable[[str, str], Iterable[Memory]], name: str, path: str) -> list[Memory]:
+def _load(build: Callable[[str, str], Iterable[Memory]], source: File) -> list[Memory]:
     try:
-        with open(path, "rb") as file:
+        with open(source.path, "rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:
             raise ValueError("it is larger than 8 MB")
-        return list(build(name, decode(data, name)))
+        return list(build(source.name, decode(data, source.name)))
     except FileNotFoundError:
         return []
     except (OSError, ValueError, RecursionError) as error:
-        raise Damaged(name, str(error)) from error
+        raise Damaged(source.name, str(error)) from error

@@ -10,7 +10,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
@@ -20,7 +20,7 @@ from dokoro.server.memory.errors import Busy, Damaged, Unavailable
 from dokoro.server.memory.recall.catalog import Catalog, Entry
 from dokoro.server.memory.recall.changes import Change, FileWatcher, RowWatcher
 from dokoro.server.memory.recall.memories import EVERYTHING, Memory, Scope
-from dokoro.server.memory.store import sqlite
+from dokoro.server.memory.store import locks, sqlite
 from dokoro.server.memory.store.store import Store
 
 FOLDER = ".dokoro/db/index"
@@ -29,6 +29,7 @@ FILE = f"{FOLDER}/recall-1.sqlite"
 
 _PATIENCE_MS = 100
 _TRIES = 100
+_BIG_DATABASE = 2 * 1024 * 1024
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 Look = Literal["quickly", "thoroughly", "no"]
@@ -112,11 +113,12 @@ class Index:
                 with self._using() as stack:
                     if self._behind or not (self._disk and _begin(stack, self._disk)):
                         continue
-                    if not anew:
-                        return
-                    self._disk.clear()
-                anew = False
-                self._start_over()
+                    # In one transaction, so that no other process finds the index empty.
+                    if anew:
+                        self._disk.clear()
+                        self._start_over()
+                        self._catch_up(self._disk, files=True)
+                    return
         raise Busy(f"{FILE} cannot be written. Check that its disk has room, and try again.")
 
     def close(self) -> None:
@@ -151,7 +153,7 @@ class Index:
         persistent = writable and self._store.revision() == HEAD
         self._open_disk(persistent)
         with self._store.read() as db:
-            files_current = not thorough and self._files.is_current(db)
+            files_current = self._files.is_current(db, thorough=thorough) and not thorough
             current = self._rows.is_current(db, self._store.version) and files_current
         if current and not (persistent and self._behind):
             return
@@ -249,3 +251,16 @@ def _begin(stack: ExitStack, catalog: Catalog) -> bool:
 
 def view(store: Store, look: Look = "quickly") -> AbstractContextManager[View]:
     return store.companion(Index).view(look)
+
+
+def needs_long_build(store: Store) -> bool:
+    """Whether a big store has no index file yet, and could have one."""
+    lacking = not (store.root / FILE).exists() and store.revision() == HEAD
+    return lacking and store.database.stat().st_size > _BIG_DATABASE
+
+
+@contextmanager
+def turn(store: Store) -> Iterator[bool]:
+    """Whether it is this process's turn for work that nobody waits for, such as embedding."""
+    with locks.acquire(store.root / FOLDER / "turn.lock") or nullcontext() as handle:
+        yield handle is not None

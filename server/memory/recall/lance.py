@@ -61,7 +61,7 @@ class Lance:
         return next(self._shelf.blocks(self._copied_to), None)
 
     def add(self, block: Block) -> None:
-        """Like `tidy`, only for the process that has the embedding lock."""
+        """Like `tidy`, only for the process that has the `index.turn`."""
         sizes = np.diff([*block.starts, len(block.matrix)])
         flat = pa.FixedSizeListArray.from_arrays(block.matrix.ravel(), block.matrix.shape[1])
         rows = pa.table(

@@ -99,16 +99,18 @@ class Scope:
 
 
 EVERYTHING = Scope()
+SESSIONS = Scope(("summary", "dump"))
 
 
 def kinds_of(names: Iterable[str]) -> tuple[str, ...]:
-    """The kinds that these layers and kinds stand for."""
+    """The kinds that these layers and kinds stand for, in the singular or the plural."""
+    known = {"all": KINDS, **LAYERS} | {kind: (kind,) for kind in KINDS}
     kinds: list[str] = []
-    for name in filter(None, (part.strip().lower() for given in names for part in given.split(","))):
-        if name not in LAYERS and name not in KINDS:
+    for name in re.findall(r"\w+", " ".join(names).lower()):
+        if not (meant := known.get(name) or known.get(name.replace("ies", "y").removesuffix("s"))):
             raise Invalid(
                 f"There is no layer {name[:40]!r}. Choose from {', '.join(LAYERS)},"
                 f" or name a kind: {', '.join(KINDS)}."
             )
-        kinds += LAYERS.get(name, [name])
+        kinds += meant
     return tuple(kinds)

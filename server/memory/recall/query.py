@@ -60,10 +60,15 @@ class Query:
     usual_size: float
     #: How many memories would have all of its terms by chance.
     expected: float
+    #: Whether no memory has one of its terms.
+    has_unknown_words: bool
 
     @property
     def asks_for_history(self) -> bool:
         return bool(self.periods or _HISTORY.search(self.text))
+
+    def stands_in(self, text: str) -> bool:
+        return flat(self.text) in flat(text)
 
 
 def flat(text: str) -> str:
@@ -89,7 +94,8 @@ def parse(view: View, text: str, now: float) -> Query:
     total = 0.0
     for term, weight in asked.items():
         lone = len(term) == 1 and terms.is_unspaced(term)
-        guesses = {one: weigh(one).value for one in _guesses(view, term)} if lone or not weight.share else {}
+        others = _guesses(view, term, anywhere=len(asked) == 1) if lone or not weight.share else []
+        guesses = {one: weigh(one).value for one in others}
         found = {one: value * _GUESSED for one, value in guesses.items()}
         weights |= found | ({term: weight.value} if weight.share else {})
         # A pair that no memory has mostly lies across two words.
@@ -111,6 +117,7 @@ def parse(view: View, text: str, now: float) -> Query:
         tuple(dates.periods(text, now)),
         size / count if count else 1,
         count * math.prod(weight.share for weight in asked.values()),
+        not all(weight.share for weight in asked.values()),
     )
 
 
@@ -120,14 +127,20 @@ def _typed(text: str) -> list[str]:
     return [term for before, term in pairs if not (terms.is_unspaced(term) and before[1:] == term)]
 
 
-def _guesses(view: View, term: str) -> list[str]:
-    """A word that no memory has may be the start of one (`auth`, one Chinese character) or a slip."""
+def _guesses(view: View, term: str, *, anywhere: bool) -> list[str]:
+    """A word that no memory has may be the start of one (`auth`, one Chinese character) or a slip.
 
-    def starting(prefix: str, limit: int) -> list[str]:
-        return [longer for one in view.catalogs for longer in one.starting(prefix, limit)]
+    It may also stand `anywhere` in one (`sql` in `postgresql`), but to see that takes the whole vocabulary.
+    """
+
+    def starting(prefix: str, limit: int, holding: str = "") -> list[str]:
+        return [longer for one in view.catalogs for longer in one.starting(prefix, limit, holding)]
 
     if not term.isalpha() or (term.isascii() and len(term) < 3):
         return []
-    if (longer := starting(term, _MAX_GUESSES)) or len(term) < 6:
-        return longer
-    return difflib.get_close_matches(term, filter(str.isalpha, starting(term[:3], 500)), 1, 0.88)
+    found = starting(term, _MAX_GUESSES)
+    if not found and len(term) >= 6:
+        found = difflib.get_close_matches(term, filter(str.isalpha, starting(term[:3], 500)), 1, 0.88)
+    if not found and anywhere and not terms.is_unspaced(term):
+        found = starting("", _MAX_GUESSES, holding=term)
+    return found

@@ -16,7 +16,9 @@ from dokoro.server.memory.text import one_line, plural
 if TYPE_CHECKING:
     from dokoro.server.memory.recall.meaning import Sense
 
+#: Memories that are slow to index anew in each process.
 _MANY = 2000
+_BEHIND = "The index is behind, which slows this search. `dokoro index` brings it up to date."
 WEAK = "Weak evidence: no hit has most of what was asked for, so it may not be recorded."
 
 
@@ -49,32 +51,36 @@ def search(
     `history` turns fading off and lets retired memories in. Do not call this inside a write: it may build
     the index and wait for a model.
     """
-    results = _search(store, text, scope, limit, history, "quickly")
+    results, puzzled = _search(store, text, scope, limit, history, "quickly")
     with index.view(store, "no") as view:
         outdated = any(view.is_outdated(hit.memory) for hit in results.hits)
-    return _search(store, text, scope, limit, history, "thoroughly") if outdated else results
+        outdated = outdated or (puzzled and view.files.missed_an_edit())
+    return _search(store, text, scope, limit, history, "thoroughly")[0] if outdated else results
 
 
-def _search(store: Store, text: str, scope: Scope, limit: int, history: bool, look: index.Look) -> Results:
+def _search(
+    store: Store, text: str, scope: Scope, limit: int, history: bool, look: index.Look
+) -> tuple[Results, bool]:
+    """Also whether it may have failed for want of a word that the index does not know."""
     with index.view(store, look) as view, store.read() as db:
         scope = scope if history else replace(scope, without=scope.without + marks.retired_ids(db))
         notes = _unsearched(view.problems())
         if not text.strip():
-            return Results(_linked(db, view, _newest(db, view, scope, limit, history)), notes)
+            return Results(_linked(db, view, _newest(db, view, scope, limit, history)), notes), False
         asked = query.parse(view, text, db.now)
-        slow = store.passive and view.catalogs[-1].totals()[0] > _MANY
-        advice = ["The index is behind, which slows this search. `dokoro index` brings it up to date."] * slow
+        advice = [_BEHIND] if store.passive and view.catalogs[-1].totals()[0] > _MANY else []
     sense = _sense(store, asked, notes)
     with index.view(store, look="no") as view, store.read() as db:
         found = candidates.gather(view, asked, sense, scope, limit)
         timeless = history or asked.asks_for_history or (scope.since, scope.until) != (None, None)
         ranked = _ranked(db, view, found, history, timeless)[:limit]
         hits = _linked(db, view, [replace(hit, focus=candidate.focus()) for hit, candidate in ranked])
-    if hits and not any(candidate.convinces for _, candidate in ranked):
+    convinced = any(one.convinces or asked.stands_in(hit.memory.text) for hit, one in ranked)
+    if hits and not convinced:
         notes.append(WEAK)
     if not sense and embedders.EMBEDDER.get(store.root) == "auto" and not embedders.chosen(store):
         advice.append(f"Only keywords were searched. To find other wordings too, {embedders.advice()}.")
-    return Results(hits, notes, advice)
+    return Results(hits, notes, advice), asked.has_unknown_words and not convinced
 
 
 def _sense(store: Store, asked: query.Query, notes: list[str]) -> "Sense | None":

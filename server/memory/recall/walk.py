@@ -1,8 +1,10 @@
-"""Walking folders, and which of their paths to look at to learn quickly whether another walk is due."""
+"""Walking folders, listing again only those that have changed."""
 
 import os
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
 
 from dokoro.server.memory.text import printable
 
@@ -25,48 +27,70 @@ def stamp_of(path: str) -> str | None:
     return f"{stat.st_ino}:{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}:{unsettled}"
 
 
+class File(NamedTuple):
+    name: str
+    path: str
+    stamp: str
+
+
+class _Listing(NamedTuple):
+    stamp: str | None
+    files: list[File]
+    #: The path of each folder in it, and what the names in that one start with.
+    folders: list[tuple[str, str]]
+
+
 class Walk:
     """It enters no folder twice and none through a link."""
 
-    def __init__(self) -> None:
-        #: The stamp of each file, by path.
-        self.seen: dict[str, str] = {}
-        self._folders: dict[str, str | None] = {}
-        self._in_small_folders: list[str] = []
+    def __init__(self, earlier: "Walk | None" = None) -> None:
+        self._listings: dict[str, _Listing] = {}
+        self._reusable = earlier._listings if earlier else {}
+        self._holds = True
 
-    def files(
-        self, root: str, prefix: str, wanted: Wanted, avoid: str = ""
-    ) -> Iterator[tuple[str, str, str]]:
-        """The name, path and stamp of each wanted file. A link counts only if it stays inside the root."""
+    @property
+    def is_big(self) -> bool:
+        return sum(len(one.files) for one in self._listings.values()) > _SMALL_STORE
+
+    def files(self, root: str, prefix: str, wanted: Wanted, avoid: str = "") -> Iterator[File]:
+        """A link counts only if it stays inside the root."""
         folders = [(root, prefix)]
         while folders:
             folder, prefix = folders.pop()
-            paths = []
-            for entry in self._enter(folder) if folder != avoid else ():
-                name, is_folder = prefix + entry.name, entry.is_dir(follow_symlinks=False)
-                if not wanted(name, is_folder) or "\n" in name or printable(name) != name:
-                    continue
-                if is_folder:
-                    folders.append((entry.path, f"{name}/"))
-                elif _is_file_in(root, entry) and (stamp := stamp_of(entry.path)):
-                    paths.append(entry.path)
-                    self.seen[entry.path] = stamp
-                    yield name, entry.path, stamp
-            self._in_small_folders += paths if len(paths) <= _SMALL_FOLDER else []
+            if folder != avoid and folder not in self._listings:
+                listing = self._reusable.pop(folder, None) or _list(root, folder, prefix, wanted)
+                self._listings[folder] = listing
+                folders += listing.folders
+                yield from listing.files
 
-    def to_watch(self) -> dict[str, str | None]:
-        """Everything in a small store. In a big one the folders show every change but an edit in place."""
-        paths = self.seen if len(self.seen) <= _SMALL_STORE else self._in_small_folders
-        return self._folders | {path: self.seen[path] for path in paths}
+    def still_holds(self, *, thorough: bool) -> bool:
+        """Whether nothing has changed. The next walk reuses the folders in which nothing has.
 
-    def _enter(self, folder: str) -> list[os.DirEntry[str]]:
-        if folder in self._folders:
-            return []
-        self._folders[folder] = stamp_of(folder)
-        try:
-            return list(os.scandir(folder))
-        except OSError:
-            return []
+        A folder's own stamp shows every change but an edit in place. For those, the big folders of a big
+        store are looked through only if `thorough`.
+        """
+        every = thorough or not self.is_big
+        for folder, listing in list(self._listings.items()):
+            files = listing.files if every or len(listing.files) <= _SMALL_FOLDER else []
+            if stamp_of(folder) != listing.stamp or any(stamp_of(one.path) != one.stamp for one in files):
+                del self._listings[folder]
+                self._holds = False
+        return self._holds
+
+
+def _list(root: str, folder: str, prefix: str, wanted: Wanted) -> _Listing:
+    listing, entries = _Listing(stamp_of(folder), [], []), []
+    with suppress(OSError):
+        entries = list(os.scandir(folder))
+    for entry in entries:
+        name, is_folder = prefix + entry.name, entry.is_dir(follow_symlinks=False)
+        if not wanted(name, is_folder) or "\n" in name or printable(name) != name:
+            continue
+        if is_folder:
+            listing.folders.append((entry.path, f"{name}/"))
+        elif _is_file_in(root, entry) and (stamp := stamp_of(entry.path)):
+            listing.files.append(File(name, entry.path, stamp))
+    return listing
 
 
 def _is_file_in(root: str, entry: os.DirEntry[str]) -> bool:

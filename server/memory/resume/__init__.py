@@ -1,15 +1,20 @@
 """The brief with which a session starts: all that an agent needs to carry on, within a budget."""
 
+from typing import TYPE_CHECKING
+
 from dokoro.server.memory import times
 from dokoro.server.memory.errors import Damaged
 from dokoro.server.memory.resume.fitting import Section, fit
 from dokoro.server.memory.store.transactions import Reading
 
+if TYPE_CHECKING:
+    from dokoro.server.memory.recall.search import Results
+
 DEFAULT_TOKENS = 2000
 BYTES_PER_TOKEN = 4
 
 
-def brief(db: Reading, *, budget_tokens: int = DEFAULT_TOKENS, relevant: Section | None = None) -> str:
+def brief(db: Reading, *, budget_tokens: int = DEFAULT_TOKENS, relevant: "Results | None" = None) -> str:
     """The actor's brief, with the `relevant` sessions if there are any, else the recent ones.
 
     It uses nothing up: a handoff that it shows stays open.
@@ -28,7 +33,7 @@ def brief(db: Reading, *, budget_tokens: int = DEFAULT_TOKENS, relevant: Section
             sections.append(part(db))
         except Damaged as error:
             sections.append(Section("Unreadable", [str(error)], "dokoro doctor"))
-    sections.append(relevant if relevant and relevant.lines else sessions.recent(db))
+    sections += sessions.sections(db, relevant)
     if not any(section.lines for section in sections):
         return f"{opening}\n\nNothing is stored for you yet. Keep what you learn with dokoro_remember."
     return fit(opening, sections, budget_tokens * BYTES_PER_TOKEN)

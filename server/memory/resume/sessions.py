@@ -1,15 +1,20 @@
 """The brief's past sessions: the newest, or those that fit a query."""
 
+from typing import TYPE_CHECKING
+
 from sqlalchemy import select
 
 from dokoro.models.tables.documents import docs
 from dokoro.models.tables.recall import recall_marks
 from dokoro.server.memory import summaries, times
-from dokoro.server.memory.recall.memories import Scope, id_of_file
+from dokoro.server.memory.recall.memories import SESSIONS, id_of_file
 from dokoro.server.memory.resume.fitting import Section
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Reading
 from dokoro.server.memory.text import one_line
+
+if TYPE_CHECKING:
+    from dokoro.server.memory.recall.search import Results
 
 _SHOWN = 5
 _CHARACTERS = 300
@@ -24,7 +29,19 @@ _DUMPS = (
 )
 
 
-def recent(db: Reading) -> Section:
+def fitting(store: Store, query: str) -> "Results":
+    from dokoro.server.memory.recall import search
+
+    return search.search(store, query, SESSIONS, limit=_SHOWN + 1)
+
+
+def sections(db: Reading, relevant: "Results | None") -> list[Section]:
+    if relevant is None:
+        return [_recent(db)]
+    return [_relevant(relevant)] if relevant.hits else [_relevant(relevant), _recent(db)]
+
+
+def _recent(db: Reading) -> Section:
     """Summaries first, because they say more. The latest dump of each newer task follows."""
     retired = set(db.execute(_RETIRED).scalars())
     found = [one for one in summaries.latest(db, 4 * _SHOWN) if f"summary:{one.id}" not in retired]
@@ -42,18 +59,14 @@ def recent(db: Reading) -> Section:
     return Section("Recent sessions", lines, "dokoro_search", 2, len(found) > _SHOWN or len(dumps) > 2)
 
 
-def relevant(store: Store, query: str) -> Section:
-    from dokoro.server.memory.recall import search
-
-    hits = search.search(store, query, Scope(("summary", "dump")), limit=_SHOWN + 1).hits
-    lines = [
-        _line(
-            times.iso(hit.memory.at or 0), hit.memory.session, hit.memory.agent, hit.excerpt(_CHARACTERS - 2)
-        )
-        + f" (dokoro_read {hit.memory.id})"
-        for hit in hits[:_SHOWN]
-    ]
-    return Section("Relevant sessions", lines, "dokoro_search", 3, len(hits) > _SHOWN)
+def _relevant(results: "Results") -> Section:
+    lines = []
+    for hit in results.hits[:_SHOWN]:
+        memory = hit.memory
+        line = _line(times.iso(memory.at or 0), memory.session, memory.agent, hit.excerpt(_CHARACTERS - 2))
+        lines.append(f"{line} (dokoro_read {memory.id})")
+    lines = [*results.notes, *(lines or ["None fits the query."])]
+    return Section("Relevant sessions", lines, "dokoro_search", 3, len(results.hits) > _SHOWN)
 
 
 def _line(date: str, session: str | None, agent: str | None, text: str) -> str:

@@ -18,7 +18,7 @@ def dokoro_resume(
     sessions, or those relevant to query."""
     from dokoro.server.memory.resume import sessions
 
-    relevant = sessions.relevant(call.store, query) if query and query.strip() else None
+    relevant = sessions.fitting(call.store, query) if query and query.strip() else None
     tokens = min(budget_tokens, BUDGET // resume.BYTES_PER_TOKEN)
     with call.read() as db:
         # News rides on this reply, so it comes out of the same budget.

@@ -18,9 +18,9 @@ def dokoro_session_recall(
 ) -> str:
     """Past session summaries and dumps: the best for query, in any words, or else the newest."""
     from dokoro.server.memory.recall import lines, search
-    from dokoro.server.memory.recall.memories import Scope
+    from dokoro.server.memory.recall.memories import SESSIONS, Scope
 
-    scope = Scope(("summary", "dump"), None, session_id, *search.period(call.store, since, None))
+    scope = Scope(SESSIONS.kinds, None, session_id, *search.period(call.store, since, None))
     results = search.search(call.store, query, scope, limit=limit)
     # Callers compare the empty reply whole.
     if results.hits:
@@ -33,7 +33,7 @@ def dokoro_session_recall(
 def dokoro_search(
     call: Call,
     query: str,
-    layer: Annotated[str, "working, episodic, semantic, procedural, or a kind"] = "",
+    layer: Annotated[str | list[str], "working, episodic, semantic, procedural, or a kind"] = "",
     agent: str | None = None,
     since: str | None = None,
     until: str | None = None,
@@ -44,7 +44,12 @@ def dokoro_search(
     from dokoro.server.memory.recall import lines, search
     from dokoro.server.memory.recall.memories import Scope, kinds_of
 
-    scope = Scope(kinds_of([layer]), agent, None, *search.period(call.store, since, until))
+    scope = Scope(
+        kinds_of([layer] if isinstance(layer, str) else layer),
+        agent,
+        None,
+        *search.period(call.store, since, until),
+    )
     results = search.search(call.store, query, scope, limit=limit, history=history)
     call.notices += results.notes + results.advice
     return listing(lines.fitted(results.hits, lines.found, BUDGET, 500), lines.NOTHING, gap="\n\n")
