@@ -80,9 +80,9 @@ def argument(text: str, now: float, name: str = "time") -> float:
 
 
 @lru_cache(maxsize=8192)
-def stored(text: str | None) -> float | None:
+def stored(value: str | float | None) -> float | None:
     """A time from a row or a file, however it is spelled. None if absent, unreadable or ambiguous."""
-    if not text or len(text) > 60:
+    if not value or len(text := str(value)) > 60:  # a DATETIME column gives digits back as a number
         return None
     with suppress(ValueError, OverflowError):
         return _seconds(datetime.fromisoformat(text.strip().upper()))
