@@ -1,10 +1,12 @@
 """The Textual application, which only wires the screen up."""
 
 import os
+from collections.abc import Sequence
 from typing import ClassVar
 
 from textual.app import App
 from textual.binding import Binding, BindingType
+from textual.filter import ANSIToTruecolor, LineFilter
 
 from dokoro.screens.categories import OVERVIEW, View
 from dokoro.screens.supervisor import Supervisor
@@ -28,6 +30,10 @@ class Dashboard(App[None], inherit_bindings=False):
 
     def get_default_screen(self) -> Supervisor:
         return self.supervisor
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        """No colour here is an ANSI one, and looking for those in every segment slows each frame."""
+        return [one for one in super().get_line_filters() if not isinstance(one, ANSIToTruecolor)]
 
     def on_mount(self) -> None:
         self._tell_terminal(_SAVE_TITLE)

@@ -1,6 +1,5 @@
 """The lists and the detail of the current view, kept up to date."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import takewhile
@@ -12,8 +11,8 @@ from textual.message import Message
 
 from dokoro.screens import lane, paging
 from dokoro.screens.categories import OVERVIEW, View
-from dokoro.screens.categories.base import Category, Look, Scope
-from dokoro.screens.ink import Block, Para, Span
+from dokoro.screens.categories.base import Category, Look, Scope, whatever_is_stored
+from dokoro.screens.ink import Block, Para, Section, Span
 from dokoro.screens.lane import Lane, Lens
 from dokoro.screens.paging import Ask, Page
 from dokoro.screens.painting import Painted, paint
@@ -77,9 +76,9 @@ class Board(Vertical):
             rows.heading = int(view is not OVERVIEW)
             rows.point(*self._remembered.get(category, (Ask(category), None)) if category else (None, None))
         self.view, self.active = view, self.main
-        self.set_class(view is OVERVIEW, "-overview")
-        self.set_class(view.category.is_stacked, "-stacked")
-        self.set_class("aside" in places, "-explorer")
+        # In one step, because each change of classes styles every pane again.
+        shapes = {"-overview": view is OVERVIEW, "-stacked": view.category.is_stacked, "-zoom": False}
+        self.update_classes(shapes | {"-explorer": "aside" in places})
         self.rows_lane.restart()
         if self.is_mounted:
             self.run_worker(self._in_one_frame())
@@ -157,11 +156,12 @@ class Board(Vertical):
             return wanted == (rows.ask and rows.ask.category, rows.current and rows.current.key)
 
         def painted() -> list[Painted]:
-            blocks: list[Block] = []
-            if subject:
-                with suppress(Refused):
-                    blocks = self._lens.look_now(lambda look: list(_blocks(look, *subject)), scope)
-            return list(takewhile(is_wanted, paint(blocks, scope.width, pen)))
+            try:
+                blocks = self._lens.look_now(partial(_blocks, subject, rows.page), scope)
+                with whatever_is_stored():
+                    return list(takewhile(is_wanted, paint(blocks, scope.width, pen)))
+            except Refused as error:
+                return list(paint([Para(Span(str(error), "bad"))], scope.width, pen))
 
         lines = await lane.in_thread(painted)
         if is_wanted():
@@ -173,8 +173,9 @@ def _pages(request: Request, look: Look) -> list[Page]:
     return [paging.page(look, ask, cursor) for ask, cursor in request.values()]
 
 
-def _blocks(look: Look, category: Category[Any], record: object) -> Iterator[Block]:
-    try:
-        yield from category.detail(look, record)
-    except Refused as error:
-        yield Para(Span(str(error), "bad"))
+def _blocks(subject: tuple[Category[Any], Any] | None, page: Page, look: Look) -> list[Block]:
+    """The record's detail, then the list's remarks, which its frame may have cut."""
+    blocks = list(subject[0].detail(look, subject[1])) if subject else []
+    if page.remarks:
+        blocks += (Section("Note"), *(Para(Span(remark, "warn")) for remark in page.remarks))
+    return blocks

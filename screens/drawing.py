@@ -18,7 +18,7 @@ GUTTER = 2
 
 _GAP = 2
 _LONGEST = 600  # characters of a cell that any terminal could show
-_LEAST_SHARE = 16
+_LEAST_SHARE = 22
 _BLANKS = str.maketrans("\n\t\u2028\u2029", "    ")
 
 
@@ -37,22 +37,18 @@ class Pen(NamedTuple):
     ground: str = "ground"
 
     def measure(self, line: Line) -> int:
-        return sum(_cleaned(span.text[:_LONGEST])[1] for span in ink.spans(line, self.now))
+        return sum(_cleaned(str(span.text)[:_LONGEST])[1] for span in ink.spans(line, self.now))
 
     def line(self, line: Line) -> list[Segment]:
-        return [
-            Segment(_cleaned(span.text[:_LONGEST])[0], self.palette.style(span.tone, self.ground))
-            for span in ink.spans(line, self.now)
-            if span.text
-        ]
+        return self._measured(line)[0]
 
     def blank(self, width: int) -> list[Segment]:
         return [Segment(" " * width, self.palette.style("", self.ground))] if width > 0 else []
 
     def fit(self, line: Line, width: int, *, right: bool = False) -> list[Segment]:
         """The line, exactly `width` cells wide."""
-        segments, room = self.line(line), width - self.measure(line)
-        if room < 0:
+        segments, used = self._measured(line)
+        if (room := width - used) < 0:
             return (
                 Segment.adjust_line_length(segments, width - 1) + self.line(ink.muted("…")) if width else []
             )
@@ -92,6 +88,15 @@ class Pen(NamedTuple):
             fixed[i] = max(left if rest == 1 else min(needed[i], left // rest), 1)
             left -= fixed[i]
         return [width * (i in shown) for i, width in enumerate(fixed)]
+
+    def _measured(self, line: Line) -> tuple[list[Segment], int]:
+        segments, width = [], 0
+        for text, tone in ink.spans(line, self.now):
+            if text:
+                shown, cells = _cleaned(str(text)[:_LONGEST])  # a column of text may hold a blob
+                segments.append(Segment(shown, self.palette.style(tone, self.ground)))
+                width += cells
+        return segments, width
 
 
 def ticks(lines: Iterable[Line]) -> list[Tick]:

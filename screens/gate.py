@@ -11,7 +11,7 @@ from textual.content import Content
 from textual.screen import ModalScreen, Screen
 from textual.widgets import Static
 
-from dokoro.screens.categories.base import Action, Prompt
+from dokoro.screens.categories.base import Action, Prompt, whatever_is_stored
 from dokoro.screens.lane import Lens
 from dokoro.screens.widgets.bars import Hints
 from dokoro.server.memory.errors import Refused
@@ -64,7 +64,8 @@ class Gate:
 
     async def _write(self, prompt: Prompt) -> None:
         try:
-            done = await anyio.to_thread.run_sync(prompt.write, self._lens.store)
+            with whatever_is_stored():
+                done = await anyio.to_thread.run_sync(prompt.write, self._lens.store)
         except Refused as error:
             self.refuse(f"Not done. {error}")
         else:

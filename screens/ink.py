@@ -6,7 +6,7 @@ A tone is a few words, each a colour of the palette or an attribute such as `bol
 import time
 import zlib
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from dokoro.server.memory import times
 
@@ -69,18 +69,18 @@ GAP = Para()
 
 
 def parts(line: Line) -> tuple[Ink, ...]:
-    return (line,) if isinstance(line, str | Span | Tick) else line
+    # A span or a tick is a tuple too, and a stored value may be of any type.
+    return cast("tuple[Ink, ...]", line if type(line) is tuple else (line,))
 
 
 def spans(line: Line, now: float) -> list[Span]:
-    return [
-        Span(ink)
-        if isinstance(ink, str)
-        else Span(ink.spell(now), ink.tone)
-        if isinstance(ink, Tick)
-        else ink
-        for ink in parts(line)
-    ]
+    return [_span(ink, now) for ink in parts(line)]
+
+
+def _span(ink: Ink, now: float) -> Span:
+    if isinstance(ink, Tick):
+        return Span(ink.spell(now), ink.tone)
+    return ink if isinstance(ink, Span) else Span(ink)
 
 
 def plain(line: Line, now: float) -> str:
@@ -116,11 +116,13 @@ def agents(names: Sequence[str]) -> tuple[Ink, ...]:
 
 def state(name: str, count: int | None = None) -> Span:
     glyph, tone = _STATES[name]
-    return Span(f"{glyph} {name}" if count is None else f"{glyph} {count} {name}", tone)
+    if count is None:
+        return Span(f"{glyph} {name}", tone)
+    return Span(f"{glyph} {count} {name}", tone if count else "muted")
 
 
 def age(at: float | None, form: Literal["age", "ago"] = "age") -> Ink:
-    return Tick(at, form) if at else ""
+    return Tick(float(at), form) if at else ""
 
 
 def clock(at: float, form: str = "%H:%M:%S") -> str:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import anyio.to_thread
 
-from dokoro.screens.categories.base import Look, Scope
+from dokoro.screens.categories.base import Look, Scope, whatever_is_stored
 from dokoro.server.memory.overview import Parts
 from dokoro.server.memory.store.store import Store
 
@@ -54,7 +54,7 @@ class Lens:
 
     def look_now(self, read: Callable[[Look], T], scope: Scope | None = None) -> T:
         parts = self._parts  # taken before the snapshot, so that it never holds what is older than itself
-        with self.store.read() as db:
+        with whatever_is_stored(), self.store.read() as db:
             return read(Look(self.store, db, scope, parts))
 
     async def look(self, read: Callable[[Look], T], scope: Scope | None = None) -> T:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from dokoro.screens.categories import VIEWS
-from dokoro.screens.categories.base import Category, Look
+from dokoro.screens.categories.base import Category, Look, Unreadable, whatever_is_stored
 from dokoro.screens.ink import Line
-from dokoro.server.memory.errors import Damaged
+from dokoro.server.memory.errors import Damaged, Invalid
 from dokoro.server.memory.store.location import DATABASE
+from dokoro.server.memory.store.sqlite import plain_errors
 
 PAGE = 100
 #: Filtering and ordering look at this many records, and the list says so where it has more.
@@ -57,9 +58,10 @@ def counts(look: Look) -> dict[str, int | None]:
 def page(look: Look, ask: Ask, cursor: str | None = None) -> Page:
     """The first rows, and as many more as it takes to reach the `cursor`."""
     try:
-        return _page(look, ask, cursor)
-    except Damaged as error:
-        if error.path == DATABASE:
+        with whatever_is_stored(), plain_errors(look.db.root):
+            return _page(look, ask, cursor)
+    except (Damaged, Invalid, Unreadable) as error:
+        if isinstance(error, Damaged) and error.path == DATABASE:
             raise
         return Page(message=str(error), damaged=True)
 

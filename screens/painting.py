@@ -1,6 +1,7 @@
 """A detail's blocks as lines of a given width. This runs off the UI thread."""
 
 from collections.abc import Hashable, Iterable, Iterator
+from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -10,8 +11,10 @@ from rich.text import Text
 from dokoro.screens import ink, prose
 from dokoro.screens.drawing import Pen, ticks
 from dokoro.screens.ink import Block, Para, Prose, Section, Span, Tick
+from dokoro.screens.theme import Palette
 from dokoro.server.memory.text import printable
 
+_LONG = 5_000
 _BETWEEN = Span(" │ ", "faint")
 
 
@@ -50,8 +53,17 @@ def _wrapped(para: Para, width: int, pen: Pen) -> Iterator[list[Segment]]:
     if pen.measure(para.line) <= width - indent and all(span.text.isprintable() for span in spans):
         yield lead + pen.line(para.line)
         return
-    text = Text.assemble(*((printable(span.text), pen.palette.style(span.tone)) for span in spans))
-    console = prose.console(pen.palette)
-    for line in text.wrap(console, max(width - indent, 2)):
-        yield [*lead, *line.render(console)]
+    wrap = _wrap_long if sum(len(span.text) for span in spans) > _LONG else _wrap
+    for line in wrap(tuple(spans), max(width - indent, 2), pen.palette):
+        yield lead + line
         lead = pen.blank(indent)
+
+
+def _wrap(spans: tuple[Span, ...], width: int, palette: Palette) -> list[list[Segment]]:
+    text = Text.assemble(*((printable(span.text), palette.style(span.tone)) for span in spans))
+    console = prose.console(palette)
+    return [list(line.render(console)) for line in text.wrap(console, width)]
+
+
+# A countdown has its whole detail painted every second, and a megabyte takes about that long to wrap.
+_wrap_long = lru_cache(maxsize=4)(_wrap)

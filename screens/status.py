@@ -2,6 +2,7 @@
 
 import threading
 from collections import Counter
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ from dokoro.screens.widgets.sidebar import Sidebar
 from dokoro.server.memory.errors import Refused
 from dokoro.server.memory.text import one_line
 
+_LOCKED = "The store is locked by another process, and no agent can write until that lets go."
+
 
 class Summary(NamedTuple):
     counts: dict[str, int | None]
@@ -30,18 +33,24 @@ class Summary(NamedTuple):
     needs: set[str]
     #: Differs when the database is another file, and is empty when there is none.
     database: object
+    sync_fails: bool
 
 
 def _summary(look: Look) -> Summary:
     look.store.location.require()
     needs = {OVERVIEW.category.key(need) for need in look.needs}
     states: Counter[str] = Counter(agent.state for agent in look.at_work)
-    return Summary(paging.counts(look), states, needs, look.store.identity())
+    sync_fails = bool(look.sync and look.sync.failing)
+    return Summary(paging.counts(look), states, needs, look.store.identity(), sync_fails)
 
 
 class Status(VerticalGroup):
+    @dataclass
     class Stirred(Message):
         """The store may have changed."""
+
+        #: Whether a writer is keeping the lock, from the watcher that can tell.
+        locked: bool | None = None
 
     def __init__(self, lens: Lens, sidebar: Sidebar, board: Board, *, bell: bool) -> None:
         super().__init__()
@@ -53,7 +62,7 @@ class Status(VerticalGroup):
         self._banner = Static(id="trouble")
         self._trouble = ""
         self._summary: Summary | None = None
-        self._frozen = self._missed = False
+        self._frozen = self._missed = self._locked = False
         self._stop = threading.Event()
 
     def compose(self) -> ComposeResult:
@@ -72,9 +81,14 @@ class Status(VerticalGroup):
     def on_unmount(self) -> None:
         self._stop.set()
 
-    def on_status_stirred(self) -> None:
+    def on_status_stirred(self, event: Stirred) -> None:
+        if event.locked is not None:
+            self._locked = event.locked
         self._missed = self._frozen
-        self._show_mode() if self._frozen else self.reload(rows=self._board.view.category.is_live)
+        if self._frozen:
+            self._show_mode()
+        else:
+            self.reload(rows=self._board.view.category.is_live)
 
     def reload(self, *, rows: bool = True) -> None:
         self._lens.forget()
@@ -91,8 +105,8 @@ class Status(VerticalGroup):
             self.reload()
 
     def _watch(self) -> None:
-        def stirred() -> None:
-            self.post_message(self.Stirred())
+        def stirred(locked: bool | None = None) -> None:
+            self.post_message(self.Stirred(locked))
 
         self.run_worker(partial(watching.database, self._store, stirred, self._stop), thread=True)
         self.run_worker(watching.files(self._store.root, stirred))
@@ -116,9 +130,9 @@ class Status(VerticalGroup):
         if self._bell and summary.needs - before.needs:
             self.app.bell()
         self._summary = summary._replace(database=summary.database or before.database)
-        self._warn(f"The database is gone from {self._store.root}." if gone else "")
+        self._warn(f"The database is gone from {self._store.root}." if gone else _LOCKED * self._locked)
         self._sidebar.count(summary.counts)
-        self._masthead.update(summary.states, count := len(summary.needs))
+        self._masthead.update(summary.states, count := len(summary.needs), sync_fails=summary.sync_fails)
         self.app.title = " · ".join(filter(None, [needing(count) if count else "", self._project, "dokoro"]))
 
     def _warn(self, trouble: str) -> None:

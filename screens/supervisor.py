@@ -43,7 +43,7 @@ class Supervisor(Screen[None], inherit_bindings=False):
     def __init__(self, store: Store, view: View, *, bell: bool) -> None:
         super().__init__()
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (104, "-wide"), (180, "-vast")]
-        self.VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall")]
+        self.VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-middling"), (40, "-tall")]
         self.store = store
         self.board = Board(lens := Lens(store))
         self.sidebar = Sidebar()
@@ -202,7 +202,6 @@ class Supervisor(Screen[None], inherit_bindings=False):
         return list(subject[0].offered(subject[1])) if subject and not self.store.read_only else []
 
     def _go(self, view: View, key: str | None = None, *, focus: bool = True) -> None:
-        self.board.remove_class("-zoom")
         self.board.show(view, key)
         self.sidebar.select(view)
         if focus:

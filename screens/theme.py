@@ -1,7 +1,7 @@
 """The two palettes. Stylesheets and tones both take their colours from here."""
 
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from rich.style import Style
 from textual.theme import Theme
@@ -28,8 +28,7 @@ _COLOURS = {
 }
 
 
-@dataclass(frozen=True)
-class Palette:
+class Palette(NamedTuple):
     dark: bool
 
     def colour(self, name: str) -> str:

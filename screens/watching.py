@@ -7,35 +7,41 @@ from pathlib import Path
 
 import anyio
 
+from dokoro.screens.categories.base import whatever_is_stored
 from dokoro.server.memory import overview
 from dokoro.server.memory.errors import Refused
+from dokoro.server.memory.store import locks
 from dokoro.server.memory.store.store import Store
 
 _POLL_SECONDS = 0.05
 _POLLS_A_LOOK = 20
+_STUCK_LOOKS = 3
 
 
-def database(store: Store, changed: Callable[[], object], stop: threading.Event) -> None:
-    """Poll for commits, and once a second for what no commit announces: lapses and crashes.
+def database(store: Store, changed: Callable[[bool], object], stop: threading.Event) -> None:
+    """Poll for commits, and once a second for what no commit announces: lapses, crashes and a kept lock.
 
     File events will not do for this: one can come before its commit is visible.
     """
     version: object = None
     liveness: object = None
-    polls = 0
+    polls = locked_looks = 0
     while not stop.wait(_POLL_SECONDS):
-        before = version, liveness
+        before = version, liveness, locked_looks >= _STUCK_LOOKS
         try:
             version = store.version()
+            if version != before[0]:
+                locked_looks = 0  # busy writers are not a stuck one
             if polls % _POLLS_A_LOOK == 0:
-                with store.read() as db:
+                locked_looks = locked_looks + 1 if locks.has_writer(store.database) else 0
+                with whatever_is_stored(), store.read() as db:
                     liveness = overview.liveness(db), store.location.exists()
             polls += 1
         except Refused as error:
             version, polls = str(error), 0
             stop.wait(_POLL_SECONDS * _POLLS_A_LOOK / 2)
-        if (version, liveness) != before:
-            changed()
+        if (version, liveness, stuck := locked_looks >= _STUCK_LOOKS) != before:
+            changed(stuck)
 
 
 async def files(root: Path, changed: Callable[[], object]) -> None:

@@ -13,7 +13,7 @@ from tests.support import DOKORO
 
 
 class Terminal:
-    def __init__(self, *args, size=(160, 45), env=None, cwd=None):
+    def __init__(self, *args, size=(160, 45), env=None, cwd=None, stderr=None):
         self._master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", size[1], size[0], 0, 0))
         shape = {"TERM": "xterm-256color", "COLUMNS": str(size[0]), "LINES": str(size[1])}
@@ -21,7 +21,7 @@ class Terminal:
             [*DOKORO, "browse", *map(str, args)],
             stdin=slave,
             stdout=slave,
-            stderr=slave,
+            stderr=stderr or slave,
             env=os.environ | shape | (env or {}),
             cwd=cwd,
         )

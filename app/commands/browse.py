@@ -63,10 +63,10 @@ def _opened(args: Namespace, *, live: bool) -> "AbstractContextManager[Store]":
 
 def _print(store: "Store", view: "View | None", args: Namespace) -> int:
     from dokoro.app import main, summary
-    from dokoro.screens.categories.base import Look
+    from dokoro.screens.categories.base import Look, whatever_is_stored
 
     store.location.require()
-    with store.read() as db:
+    with whatever_is_stored(), store.read() as db:
         look = Look(store, db)
         report = summary.report(look, view, as_json=args.json)
         whole = view is None or args.fail_on
@@ -99,6 +99,8 @@ def _supervise(store: "Store", view: "View | None", args: Namespace) -> int:
     app = Dashboard(
         store, view or OVERVIEW, dark=not pale if theme == "auto" else theme == "dark", bell=args.bell
     )
+    if not (sys.__stderr__ and sys.__stderr__.isatty()):
+        sys.__stderr__ = sys.__stdout__  # type: ignore[misc]  # Textual draws there, also after `2> log`
     app.run()
     return app.return_code or 0
 

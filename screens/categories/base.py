@@ -1,11 +1,13 @@
 """What every category describes: its records, their row, their detail and their gated keys."""
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from dokoro.screens.ink import Block, Line
 from dokoro.server.memory import human
+from dokoro.server.memory.errors import Refused
 from dokoro.server.memory.overview import Glance, Parts
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Reading, Writing
@@ -14,6 +16,22 @@ R = TypeVar("R")
 
 ALL = sys.maxsize
 LOCK_WAIT = 3.0
+
+
+class Unreadable(Refused):
+    """A record holds what its format does not allow."""
+
+
+@contextmanager
+def whatever_is_stored() -> Iterator[None]:
+    """SQLite takes any value in any column, and no record may end the dashboard or pass for exit code 1."""
+    try:
+        yield
+    except Refused:
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise Unreadable(f"A record cannot be read ({cause}). Was the store edited by hand?") from error
 
 
 class Scope(NamedTuple):

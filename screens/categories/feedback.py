@@ -22,7 +22,7 @@ def _outcome(word: str) -> Span:
 
 
 def _latency(milliseconds: float | None) -> str:
-    if milliseconds is None:
+    if not isinstance(milliseconds, int | float):
         return ""
     return f"{milliseconds:.0f} ms" if milliseconds < 1000 else f"{milliseconds / 1000:.1f} s"
 
@@ -52,7 +52,7 @@ class Routing(Category[Track]):
     empty = "Once tools have been called, the most trusted ones stand here."
 
     def records(self, look: Look, limit: int) -> Sequence[Track]:
-        return routing.route(look.db)
+        return look.tracks
 
     def key(self, record: Track) -> str:
         return f"{record.agent_id}\n{record.tool_name}"

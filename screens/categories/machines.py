@@ -8,7 +8,6 @@ from dokoro.screens import ink
 from dokoro.screens.categories.base import Category, Column, Item, Look
 from dokoro.screens.ink import GAP, Block, Line, Para, Span
 from dokoro.server.memory import times
-from dokoro.server.memory.sync import status
 from dokoro.server.memory.sync.status import Node, Status
 
 Record = tuple[Status, Node]
@@ -40,8 +39,7 @@ class Machines(Category[Record]):
     empty = "Sync is off. DOKORO_SYNC_URL names a folder or a bucket to share the graph through."
 
     def records(self, look: Look, limit: int) -> Sequence[Record]:
-        overall = status.status(look.db)
-        return [(overall, node) for node in overall.nodes] if overall else []
+        return [(look.sync, node) for node in look.sync.nodes] if look.sync else []
 
     def key(self, record: Record) -> str:
         return record[1].name

@@ -95,7 +95,7 @@ class Hits(Memories):
         if not look.scope.query:
             return []
         results = search.search(look.store, look.scope.query, limit=_HITS)
-        look.remarks += results.notes
+        look.remarks += (*results.notes, *results.advice)
         return results.hits
 
     def key(self, record: "Marked") -> str:

@@ -15,6 +15,7 @@ from dokoro.server.memory.text import one_line
 _KEYS = string.ascii_lowercase[: questions.MAX_OPTIONS]
 _TONES = {"blocker": "bold bad", "high": "warn", "medium": "blue", "low": "muted"}
 _LABEL_UNITS = 64
+_HINT_CHARACTERS = 20
 
 
 def _answer(index: int, _look: Look, question: Question) -> Prompt:
@@ -76,7 +77,9 @@ class Questions(Category[Question]):
         return _standing(record), text, ink.agent(record.author), ink.age(questions.asked_at(record))
 
     def offered(self, record: Question) -> Sequence[Action]:
-        return self.actions[: len(record.options)] if record.is_open else ()
+        """Named after their options, which so stand in the line of keys where no detail fits."""
+        options = zip(self.actions, record.options if record.is_open else (), strict=False)
+        return [action._replace(name=one_line(option, _HINT_CHARACTERS)) for action, option in options]
 
     def detail(self, look: Look, record: Question) -> Iterator[Block]:
         yield ink.title(record.question)

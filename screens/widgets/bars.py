@@ -28,11 +28,12 @@ class Masthead(Drawn):
         self._read_only = read_only
         self._states: Counter[str] = Counter()
         self._needs = 0
+        self._sync_fails = False
         self._mode = Span("live", "good")
 
-    def update(self, states: Counter[str], needs: int) -> None:
-        if (states, needs) != (self._states, self._needs):
-            self._states, self._needs = states, needs
+    def update(self, states: Counter[str], needs: int, *, sync_fails: bool) -> None:
+        if (states, needs, sync_fails) != (self._states, self._needs, self._sync_fails):
+            self._states, self._needs, self._sync_fails = states, needs, sync_fails
             self.refresh()
 
     def mode(self, mode: Span) -> None:
@@ -48,6 +49,8 @@ class Masthead(Drawn):
         left: list[ink.Ink] = [Span(" dokoro", "bold accent"), Span(f"  {self._project[:20]}  ", "bold")]
         if self._needs:
             left += (Span(f" {needing(self._needs).upper()} ", "bold reverse accent"), "  ")
+        if self._sync_fails:
+            left += (Span("✕ sync fails", "bad"), "  ")
         for state in ("live", "crashed", "stale"):
             if self._states[state] or state == "live":
                 left += (ink.state(state, self._states[state]), "  ")
@@ -76,7 +79,7 @@ class Hints(Drawn):
     async def on_click(self, event: events.Click) -> None:
         x = event.x
         for key, spans in self._fitting():
-            if (x := x - sum(len(span.text) for span in spans)) < 0:
+            if (x := x - self.pen().measure(spans)) < 0:
                 self.app.simulate_key(key)
                 return
 
@@ -85,8 +88,7 @@ class Hints(Drawn):
             (key, (Span(f" {shown} ", "bold accent" if i < self._strong else "bold"), ink.muted(f"{name} ")))
             for i, (key, shown, name) in enumerate(self._hints)
         ]
-        while (
-            len(drawn) > 2 and sum(len(span.text) for _, spans in drawn for span in spans) > self.size.width
-        ):
+        measure = self.pen().measure
+        while len(drawn) > 2 and sum(measure(spans) for _, spans in drawn) > self.size.width:
             del drawn[-3]
         return drawn

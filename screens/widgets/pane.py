@@ -78,11 +78,17 @@ class Pane(Drawn, can_focus=True):
     def render_line(self, y: int) -> Strip:
         y -= self.heading
         segments, pen = self.line(y if y < 0 else y + self.top)
-        thumb = max(self.height**2 // max(self.length, 1), 1)
-        start = round(self.top / max(self.length - self.height, 1) * (self.height - thumb))
-        bar = "▐" if self.length > self.height and start <= y < start + thumb else " "
-        segments = Segment.adjust_line_length(segments, self.room, pen.palette.style("", pen.ground))
-        return pen.strip(segments + pen.line(Span(bar, "faint")), self.size.width)
+        room = self.room
+        segments = Segment.adjust_line_length(segments, room, pen.palette.style("", pen.ground))
+        return Strip(segments + pen.line(Span("▐" if y in self._thumb() else " ", "faint")), room + 1)
+
+    def _thumb(self) -> range:
+        """The lines that the scrollbar marks."""
+        if self.length <= (height := self.height):
+            return range(0)
+        size = max(height**2 // self.length, 1)
+        start = round(self.top / (self.length - height) * (height - size))
+        return range(start, start + size)
 
     def on_mouse_scroll_down(self) -> None:
         self.move(_WHEEL_LINES)

@@ -3,7 +3,7 @@
 from rich.segment import Segment
 from rich.text import Text
 from textual import events
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.strip import Strip
 
@@ -15,6 +15,7 @@ from dokoro.screens.widgets.pane import Pane
 from dokoro.server.memory.text import printable
 
 _MARGIN = 10  # rows beyond the visible ones that columns are sized for
+_MESSAGE_LINES = 4
 
 
 class RowList(Pane):
@@ -95,6 +96,10 @@ class RowList(Pane):
                 elif after != before:
                     self.redraw(index)
         super().tick(now)
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        lines = super().get_content_height(container, viewport, width)
+        return lines if self.page.rows or not self.heading else _MESSAGE_LINES
 
     def render_lines(self, crop: Region) -> list[Strip]:
         """Work out once what all the lines have in common."""

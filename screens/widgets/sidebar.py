@@ -44,7 +44,9 @@ class Sidebar(Drawn, can_focus=True):
         if (view := self._at(y)) is None:
             return self.pen("side").strip([], self.size.width)
         here, count = view is self._view, self._counts.get(view.id, 0)
-        if count is None:
+        if not self._counts:
+            figure = Span("")  # the store has not been read, which is not a row of zeros
+        elif count is None:
             figure = Span("!", "bold bad")
         else:
             tone = "muted" if not count else "bold accent" if view is OVERVIEW else ""

@@ -11,8 +11,10 @@ from dokoro.server.memory.claims import listing
 from dokoro.server.memory.doctor import damage
 from dokoro.server.memory.dream import runs
 from dokoro.server.memory.errors import Damaged
+from dokoro.server.memory.feedback import routing
 from dokoro.server.memory.plans import shelf
 from dokoro.server.memory.store.transactions import Reading
+from dokoro.server.memory.sync import status
 
 T = TypeVar("T")
 
@@ -110,6 +112,14 @@ class Glance:
     @part
     def open_questions(self) -> list[Question]:
         return [question for question in questions.load(self.db) if question.is_open]
+
+    @part
+    def sync(self) -> status.Status | None:
+        return status.status(self.db)
+
+    @part
+    def tracks(self) -> list[routing.Track]:
+        return routing.route(self.db)
 
     @part
     def needs(self) -> list[Need]:

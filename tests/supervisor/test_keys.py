@@ -1,11 +1,14 @@
 """Finding one's way around."""
 
 import re
+from contextlib import closing
 
 import pytest
 
 from dokoro.screens import paging
 from dokoro.screens.categories import VIEWS
+from dokoro.server.memory.recall import search
+from dokoro.server.memory.store.store import Store
 from tests.pictures import watching
 
 pytestmark = pytest.mark.anyio
@@ -66,6 +69,21 @@ async def test_a_search_result_opens(demo):
         await screen.press("enter", "enter")
         assert "Search ·" not in screen.text
         assert "One client can starve the rest" in screen.text
+
+
+async def test_a_search_gives_its_advice(demo, monkeypatch):
+    monkeypatch.setattr(search, "_MANY", -1)
+    with closing(Store(demo.location, passive=True, clock=demo.now)) as passive:
+        async with watching(passive, (80, 24)) as screen:
+            await screen.press("s")
+            await screen.type("zzz")
+            assert "up to date." in screen.text
+
+
+async def test_a_small_overview_shows_the_options_of_a_question(demo):
+    async with watching(demo, (80, 24)) as screen:
+        await screen.press("j")
+        assert screen.text.splitlines()[-1].startswith(" a Drop it now  b Keep it until")
 
 
 async def test_the_explorer_walks_edges_and_time(demo):

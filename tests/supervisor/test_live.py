@@ -1,13 +1,18 @@
 """What the dashboard notices by itself."""
 
 import shutil
+import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
 
+from dokoro.screens import watching as watcher
 from dokoro.server.memory.store import sqlite
 from dokoro.server.memory.store.store import Store
 from tests.pictures import watching
+from tests.support import run
 
 pytestmark = pytest.mark.anyio
 
@@ -103,3 +108,51 @@ async def test_it_survives_a_store_that_is_damaged_deleted_and_replaced(store, a
             await screen.until("The database was replaced")
             (store.root / "current.md").write_text("# Back\n")
             await screen.until("Workspace      1")
+
+
+async def test_it_says_so_while_another_process_keeps_the_write_lock(store, agent, monkeypatch):
+    monkeypatch.setattr(watcher, "_POLLS_A_LOOK", 2)
+    agent("heron").presence_ping(current_focus="still readable")
+    hold = "import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.execute('BEGIN IMMEDIATE'); input()"
+    async with watching(store) as screen:
+        with subprocess.Popen([sys.executable, "-c", hold, store.database], stdin=subprocess.PIPE) as holder:
+            await screen.until("locked by another process")
+            assert "still readable" in screen.text
+            holder.communicate(b"\n")
+        await screen.until("locked by another process", gone=True)
+
+
+async def test_it_survives_values_that_the_format_does_not_allow(store, agent):
+    heron = agent("heron")
+    heron.file_claim(paths=["a.py"], ttl_seconds=600)
+    heron.block_write(block_key="style", content="tabs")
+    heron.session_summary_add(session_id="s", ai_model="m", summary="Dated in milliseconds")
+    with closing(sqlite3.connect(store.database, isolation_level=None)) as db:
+        db.execute("UPDATE conversation_summaries SET started_at = ?", [int(store.now() - 7200) * 1000])
+        db.execute("UPDATE shared_blocks SET content = x'00ff'")
+        async with watching(store) as screen:
+            await screen.press("S")
+            assert "2h" in line_with(screen, "▸ Dated in milliseconds")
+            await screen.press("B")
+            assert "▸ style" in screen.text
+            assert "A record cannot be read" in screen.text
+            await screen.press("6")
+            db.execute("UPDATE file_claims SET expires_at = 'soon'")
+            await screen.until("The dashboard keeps looking")
+            piped = run("browse", "--fail-on", "stale")
+            assert (piped.returncode, "A record cannot be read" in piped.stderr) == (2, True)
+            db.execute("UPDATE file_claims SET expires_at = ?", [int(store.now()) + 61])
+            await screen.until("1:01 left")
+            await screen.until("The dashboard keeps looking", gone=True)
+
+
+async def test_a_failing_sync_shows_on_every_view(store, agent, tmp_path, monkeypatch):
+    monkeypatch.setenv("DOKORO_SYNC_URL", str(shared := tmp_path / "shared"))
+    shared.mkdir()
+    agent("heron").entity_assert(subject="Cards", relation="uses", object="Redis")
+    assert run("sync").returncode == 0
+    async with watching(store, (80, 24)) as screen:
+        assert "sync fails" not in screen.text
+        shutil.rmtree(shared)
+        assert run("sync").returncode == 2
+        await screen.until("✕ sync fails")

@@ -1,6 +1,7 @@
 """The whole job: a real terminal and real servers."""
 
 import re
+import subprocess
 from contextlib import closing
 
 from tests.terminal import Terminal
@@ -9,7 +10,7 @@ from tests.terminal import Terminal
 def test_three_agents_work_one_is_killed_and_its_claim_is_released(spawn):
     heron, vole, wren = (spawn(env={"DOKORO_AGENT_ID": name}) for name in ("heron", "vole", "wren"))
     wren.file_claim(paths=["db/schema.sql"], ttl_seconds=3600)
-    with closing(Terminal("--bell")) as terminal:
+    with closing(Terminal("--bell", stderr=subprocess.DEVNULL)) as terminal:  # as after `2> log`
         terminal.until("Nothing needs you")
         assert not heron.file_claim(paths=["db/schema.sql"]).data["claimed"]
         terminal.until("was refused db/schema.sql")

@@ -1,7 +1,14 @@
 """OS file locks, which the kernel frees when their process dies, however it dies."""
 
+import errno
+import os
 from pathlib import Path
 from typing import IO
+
+_WRITE_LOCK_BYTE = 120  # of the `-shm` file, in SQLite's WAL format
+
+# Closing any descriptor of a file drops all of this process's locks on it, SQLite's too.
+_kept_open: list[int] = []
 
 
 def acquire(path: Path) -> IO[bytes] | None:
@@ -22,6 +29,35 @@ def is_held(path: Path) -> bool | None:
             return not _try_lock(handle, shared=True)
     except FileNotFoundError:
         return None
+
+
+def has_writer(database: Path) -> bool:
+    """Whether another process is in a write transaction. It takes no lock, so it delays no writer."""
+    if not hasattr(os, "lockf"):
+        return False
+    try:
+        descriptor = _opened(f"{database}-shm")
+        os.lseek(descriptor, _WRITE_LOCK_BYTE, os.SEEK_SET)
+    except OSError:
+        return False
+    try:
+        os.lockf(descriptor, os.F_TEST, 1)
+    except OSError as error:
+        return error.errno in (errno.EACCES, errno.EAGAIN)
+    return False
+
+
+def _opened(path: str) -> int:
+    """A descriptor that stays open until its file is deleted."""
+    wanted = os.stat(path)
+    for descriptor in list(_kept_open):
+        if os.path.samestat(found := os.fstat(descriptor), wanted):
+            return descriptor
+        if not found.st_nlink:
+            _kept_open.remove(descriptor)
+            os.close(descriptor)
+    _kept_open.append(descriptor := os.open(path, os.O_RDONLY))
+    return descriptor
 
 
 def _try_lock(handle: IO[bytes], *, shared: bool) -> bool:
