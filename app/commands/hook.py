@@ -24,6 +24,7 @@ from dokoro.server.memory.store.location import Location, locate
 if TYPE_CHECKING:  # argparse would add a tenth to every tool call's hook
     from argparse import ArgumentParser, Namespace
 
+_CHUNK = 4096  # no more than a pipe holds, so a shorter read means that the host has paused
 _STDIN_SECONDS = 2
 _WORK_SECONDS = 7  # with the above, under the time-out that `dokoro setup` gives the host
 
@@ -79,12 +80,24 @@ def _exit_with(handling: Handling) -> NoReturn:
     answer: Answer = {}
     try:
         with _deadline(_STDIN_SECONDS, "The event did not arrive on stdin", handling):
-            data = sys.stdin.buffer.read()
+            data = _read_event()
         with _deadline(_WORK_SECONDS, "The hook did not finish", handling):
             answer = handling.answer(data)
     except BaseException as error:
         handling.log(error)
     _exit(answer)
+
+
+def _read_event() -> bytes:
+    """To the end of stdin, or to the end of the JSON object if the host keeps stdin open."""
+    data = bytearray()
+    while chunk := os.read(0, _CHUNK):
+        data += chunk
+        if len(chunk) < _CHUNK and chunk.rstrip().endswith(b"}"):
+            with suppress(ValueError, RecursionError):
+                json.loads(data)
+                break
+    return bytes(data)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from contextlib import closing, suppress
 
 from dokoro.migrations import HEAD
 from dokoro.server.memory import news, presence
+from dokoro.server.memory.actor import same_agent
 from dokoro.server.memory.errors import Busy, Refused
 from dokoro.server.memory.hooks import editing, faults, intake, spool
 from dokoro.server.memory.hooks.session import Session
@@ -37,20 +38,22 @@ def before_edit(location: Location, entry: spool.Entry) -> tuple[str, str, str]:
             with store.write(actor, wait=_WAIT if store.revision() == HEAD else _WAIT_FOR_MIGRATION) as db:
                 verdict = intake.before_edit(db, entry)
                 unheard = news.take(db) if verdict.action == "warn" else []
-            told = unheard
+            told, me = unheard, db.actor.id
         except Refused as error:
             _note(store, error)
             with suppress(OSError):
                 spool.put(store.root, entry)
             with presence.looking(store, actor) as reading:
-                verdict = editing.judge(reading, entry)
-    return verdict.action, _described(verdict), "\n".join(f"News: {line}" for line in told)
+                verdict, me = editing.judge(reading, entry), reading.actor.id
+    return verdict.action, _described(verdict, me), "\n".join(f"News: {line}" for line in told)
 
 
-def _described(verdict: editing.Verdict) -> str:
+def _described(verdict: editing.Verdict, me: str) -> str:
     lines = [f"{path} is {one.describe(path)}." for path, held in verdict.conflicts.items() for one in held]
     if len(lines) > _NAMED:
         lines[_NAMED:] = [f"There are {len(lines) - _NAMED} more such claims."]
+    if any(same_agent(one.agent_id, me) for held in verdict.conflicts.values() for one in held):
+        lines.append(f"Another session also goes by the id {me}.")
     return "\n".join(lines)
 
 

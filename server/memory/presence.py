@@ -16,7 +16,7 @@ from dokoro.models.tables.coordination import (
     file_claims,
     news,
 )
-from dokoro.models.tables.hosts import session_names
+from dokoro.models.tables.hosts import host_sessions, session_names
 from dokoro.server.memory import servers, times
 from dokoro.server.memory.actor import Actor, same_agent
 from dokoro.server.memory.errors import Invalid
@@ -97,7 +97,7 @@ def lasting_name(db: Reading) -> str:
 def own_ids(db: Reading) -> set[str]:
     """The case-folded ids under which the actor's work may be stored."""
     aliases = select(agent_aliases.c.alias).where(agent_aliases.c.agent_id == db.actor.id)
-    ids = (db.actor.id, db.actor.formerly, *db.execute(aliases).scalars())
+    ids = (db.actor.id, db.actor.formerly, db.actor.session, *db.execute(aliases).scalars())
     return {one.casefold() for one in ids if one}
 
 
@@ -148,6 +148,10 @@ def rename(db: Writing, generated: str, chosen: str) -> None:
     if same_agent(generated, chosen) or not same_agent(resolve(db, generated), generated):
         return
     db.execute(agent_aliases.insert().values(alias=generated, agent_id=chosen))
+    # The chosen id may still show the session that last went by it, which has ended.
+    in_session = select(_row.status, _row.session_id).filter_by(agent_id=generated)
+    if (current := db.execute(in_session).first()) and current.session_id:
+        db.execute(_BEAT, {"id": chosen} | current._asdict())
     for table in (agent_aliases, agent_presence, agent_servers, file_claims, claim_waits, news):
         moved = table.update().prefix_with("OR IGNORE").where(table.c.agent_id == generated)
         db.execute(moved.values(agent_id=chosen))
@@ -172,6 +176,12 @@ def session_ids(db: Reading, session: str) -> set[str]:
     """The case-folded ids that a host session has gone by."""
     names = db.execute(select(session_names.c.agent_id).filter_by(session=session)).scalars()
     return {one.casefold() for one in (session, resolve(db, session), *names)}
+
+
+def namesakes(db: Reading, session: str) -> list[str]:
+    """The other open host sessions that go by the actor's id."""
+    others = select(_alias.alias).join(host_sessions, host_sessions.c.session == _alias.alias)
+    return list(db.execute(others.where(_alias.agent_id == db.actor.id, _alias.alias != session)).scalars())
 
 
 def describe(db: Writing, **columns: str) -> None:

@@ -27,7 +27,7 @@ def test_hook_events_alone_show_both_catch_their_collision_and_brief_the_next(pr
     brief = codex.start()
     second = agent_in(brief)
     assert f"{first} (live, on main) | holds 1 file: src/auth.py" in brief
-    assert codex.edit("src/limits.py") == {}
+    assert codex.edit("src/limits.py") == codex.after() == {}
     warning = context_of(codex.edit("src/auth.py"))
     assert f'src/auth.py is held by {first} (live) on branch main for "editing it"' in warning
 
@@ -43,7 +43,7 @@ def test_hook_events_alone_show_both_catch_their_collision_and_brief_the_next(pr
     assert dashboard("claims") == []
     brief = HostSession("gemini", "evening", linked, real=True).start()
     assert f"by {first}: Edited 1 file on branch main: src/auth.py." in brief
-    assert f"by {second}: Edited 2 files on branch api: src/limits.py, src/auth.py." in brief
+    assert f"by {second}: Edited 1 file on branch api: src/limits.py. Set out to edit 1 file" in brief
     assert "Other agents" not in brief
     assert not (linked / "dokoro").exists()
 

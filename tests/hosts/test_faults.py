@@ -40,6 +40,14 @@ def test_a_stdin_that_never_ends_holds_nobody_up(seen):
     assert "did not arrive on stdin" in seen.faults()[0]
 
 
+def test_an_event_is_answered_although_stdin_stays_open():
+    event = HostSession("codex", "s1").payload("SessionStart", model="}" * 100_000)
+    with subprocess.Popen([*DOKORO, "hook", "codex"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as hook:
+        hook.stdin.write(json.dumps(event).encode())
+        hook.stdin.flush()
+        assert "You are codex-" in context_of(json.loads(hook.stdout.read()))
+
+
 def test_a_damaged_database_stops_no_hook_and_doctor_shows_the_faults(store, capsys):
     (store.root / DATABASE).parent.mkdir(parents=True)
     (store.root / DATABASE).write_text("not a database, but long enough to be taken for one")

@@ -205,7 +205,7 @@ def test_an_agents_own_summary_is_enough_until_the_session_is_resumed(agent, see
     session.start("resume")
     session.edit("b.py")
     session.end()
-    assert seen.summaries()[0].startswith("Edited 1 file: b.py.")
+    assert seen.summaries()[0].startswith("Set out to edit 1 file: b.py.")
 
 
 def test_hooks_that_cursor_runs_twice_count_once(agent, seen, store):

@@ -1,5 +1,7 @@
 """A host session's hooks and its MCP calls are one agent, and two sessions are two."""
 
+from itertools import permutations
+
 import pytest
 
 from dokoro.app.hosts.events import NAMING_TOOLS
@@ -27,6 +29,39 @@ def test_a_session_never_conflicts_with_itself(host, named, agent, seen):
     assert set(seen.claims().values()) == set(seen.agents()) == {me}
 
 
+def test_a_session_is_one_agent_in_every_order(agent, seen):
+    for number, order in enumerate(permutations(["edit", "unnamed", "named", "restart"])):
+        session, server, me = HostSession("claude-code", f"s{number}"), agent(), f"heron{number}"
+        for step in order:
+            if step == "restart":
+                server = agent()
+            elif step == "edit":
+                assert session.edit(f"{me}/edit") == {}
+            else:
+                named = {"agent_id": me} if step == "named" else {}
+                session.uses(server, "file_claim", paths=[f"{me}/{step}"], **named)
+        assert session.edit(f"{me}/unnamed") == {}, order
+        assert session.uses(server, "file_claim", paths=[f"{me}/"]).data["claimed"], order
+    assert all(path.startswith(f"{holder}/") for path, holder in seen.claims().items())
+    assert len(seen.agents()) == 24
+
+
+def test_a_session_that_takes_the_id_of_one_that_has_ended_is_not_away(agent, seen):
+    first, second = HostSession("claude-code", "s1"), HostSession("claude-code", "s2")
+    first.uses(agent(), "file_claim", paths=["a.py"], agent_id="heron")
+    first.end()
+    second.start()
+    second.uses(agent(), "file_claim", paths=["b.py"], agent_id="heron")
+    heron = seen.agents()["heron"]
+    assert (heron.status, heron.session_id) == ("active", "s2")
+
+
+def test_a_first_read_under_a_configured_id_does_not_take_the_session_for_another_agent(agent):
+    session = HostSession("claude-code", "s1")
+    session.edit("a.py")
+    assert "Other agents" not in session.uses(agent("heron"), "resume").text
+
+
 def test_an_agent_that_passes_the_id_from_its_brief_keeps_its_notes_under_the_hosts_name(agent):
     first, second = HostSession("claude-code", "s1"), HostSession("claude-code", "s2")
     first.uses(agent(), "remember", note="Tests need REDIS_URL.", agent_id=agent_in(first.start()))
@@ -52,6 +87,17 @@ def test_two_sessions_that_choose_one_id_are_still_warned_of_each_other(agent, s
     assert "a.py is held by claude" in context_of(second.edit("a.py"))
     second.end()
     assert seen.claims() == {"a.py": "claude"}
+
+
+def test_two_sessions_that_claim_a_file_under_one_id_are_warned_once_and_never_denied(agent, monkeypatch):
+    monkeypatch.setenv("DOKORO_EDIT_CONFLICT", "deny")
+    first, second = HostSession("claude-code", "s1"), HostSession("claude-code", "s2")
+    for session in (first, second):
+        session.uses(agent(), "file_claim", paths=["a.py"], agent_id="claude")
+    assert first.edit("a.py") == {}
+
+    assert "Another session also goes by the id claude." in context_of(second.edit("a.py"))
+    assert second.edit("a.py") == first.edit("a.py") == {}
 
 
 def test_a_claim_that_carries_the_hosts_session_id_is_that_sessions_own(agent):

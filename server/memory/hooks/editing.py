@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import TypeVar
 
+from sqlalchemy import bindparam, select
+
 from dokoro.models.tables.hosts import session_files
 from dokoro.server.memory import presence
 from dokoro.server.memory.claims import listing, paths, releasing, taking
@@ -25,6 +27,7 @@ LEASE = Setting("edit_lease", 900, "Seconds after its last edit for which a hook
 _INTENT = "editing it"
 _RENEW_AFTER = 30
 
+_EDITORS = select(session_files.c.session).where(session_files.c.path == bindparam("path"))
 _INTEND = session_files.insert().prefix_with("OR IGNORE")
 
 T = TypeVar("T", int, str)
@@ -51,16 +54,18 @@ def judge(db: Reading, entry: Entry) -> Verdict:
             return claim.session_id == session
         return claim.agent_id.casefold() in own_ids or claim.session_id == entry.session.id
 
-    conflicts, claimable = {}, []
+    conflicts, claimable, must_stop = {}, [], False
     for one in taking.judge(db, entry.paths):
         standing = [claim for claim in (*one.others, one.own) if claim and not claim.lapsed]
         if foreign := [claim for claim in standing if not is_own(claim)]:
             conflicts[one.path] = foreign
+            # A crashed holder is worth a word, but its work cannot be disturbed.
+            must_stop |= any(claim.holder != "crashed" for claim in foreign)
+        elif standing and _only_a_namesake_edited(db, session, one.path):
+            conflicts[one.path] = standing  # either of them may have made the claim, so it only warns
         elif one.status != "conflict" and not (one.own and _lasts(db, one.own)):
             claimable.append(one.path)
-    # A crashed holder is worth a word, but its work cannot be disturbed.
-    is_live = any(claim.holder != "crashed" for claims in conflicts.values() for claim in claims)
-    return Verdict(conflicts, _value(db, ON_CONFLICT) if is_live else "warn", claimable)
+    return Verdict(conflicts, _value(db, ON_CONFLICT) if must_stop else "warn", claimable)
 
 
 def claim(db: Writing, entry: Entry, *, is_new: bool) -> Verdict:
@@ -101,6 +106,11 @@ def release(db: Writing, session: Session) -> None:
     """End the claims that this session's hooks made. Those that the agent made itself run their course."""
     held = listing.open_claims(db, agent_id=db.actor.id)
     releasing.end(db, [one for one in held if _made_by(one, session)])
+
+
+def _only_a_namesake_edited(db: Reading, session: str, path: str) -> bool:
+    editors = set(db.execute(_EDITORS, {"path": path}).scalars())
+    return bool(editors) and session not in editors and bool(editors & {*presence.namesakes(db, session)})
 
 
 def _made_by(claim: Claim, session: Session) -> bool:

@@ -58,12 +58,15 @@ def _unreported_work(db: Reading, session: Session) -> str:
     done = db.execute(query.where(_event.kind.in_([*_WORK, "summary.added"])).order_by(_event.id)).all()
     if any(event.kind == "summary.added" for event in done):
         return ""
-    edited = select(session_files.c.path).filter_by(session=session.agent_id)
-    files = db.execute(edited.order_by(literal_column("rowid"))).scalars().all()
+    files = select(session_files).filter_by(session=session.agent_id).order_by(literal_column("rowid"))
+    rows = db.execute(files).all()
+    where = f" on branch {session.branch}" if session.branch else ""
     sentences = []
-    if files:
-        where = f" on branch {session.branch}" if session.branch else ""
-        sentences.append(f"Edited {plural(len(files), 'file')}{where}: {_some(files, _FILES_NAMED, ', ')}.")
+    # No hook follows an edit that the user declines, so one without a result may never have been made.
+    for verb, is_done in (("Edited", True), ("Set out to edit", False)):
+        if paths := [row.path for row in rows if row.done == is_done]:
+            named = _some(paths, _FILES_NAMED, ", ")
+            sentences.append(f"{verb} {plural(len(paths), 'file')}{where}: {named}.")
     if done:
         steps = _some((event.message for event in done), _STEPS_NAMED, "; ")
         sentences.append(f"{steps[0].upper()}{steps[1:]}.")

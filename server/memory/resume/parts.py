@@ -107,8 +107,8 @@ def others(db: Reading) -> Section:
     held = {row.agent_id.casefold(): row for row in db.execute(_HELD, {"now": int(db.now)})}
     live = presence.agents(db, within=presence.LIVE_SECONDS)
     agents = {agent.id.casefold(): agent for agent in live if agent.status != "away"}
-    lines = []
-    for key in [key for key in agents | held if key != db.actor.id.casefold()][: _MOST + 1]:
+    lines, own = [], presence.own_ids(db)
+    for key in [key for key in agents | held if key not in own][: _MOST + 1]:
         if agent := agents.get(key):
             line = f"- {agent.id} ({agent.state}{f', on {agent.branch}' if agent.branch else ''})"
             line += f": {one_line(agent.focus, 120)}" if agent.focus else ""
