@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from dokoro.server.memory.text import MAX_JSON_DEPTH
 
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
-_KEY_LINE = re.compile(r"^([\w-]+):[ \t]*(.*)$", re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_KEY = re.compile(r"^([\w-]+):[ \t]*(.*)((?:\n(?:[ \t]|- ).*)*+)", re.MULTILINE)
 # A fence that is never closed runs to the end.
 _FENCED = re.compile(r"^[ \t]*(`{3,}+(?=[^`\n]*$)|~{3,}+).*(?:\n(?![ \t]*\1).*)*+(?:\n.*)?", re.MULTILINE)
 _CODE_SPAN = re.compile(r"`[^`\n]*`")
@@ -31,18 +32,12 @@ def parse(text: str) -> tuple[dict[str, Any], str]:
     source, body = split(text)
     if not source:
         return {}, body
-
-    import yaml
-
     try:
-        if _is_tame(source):
-            fields = yaml.load(source, yaml.BaseLoader)
-            return (fields, body) if isinstance(fields, dict) else ({}, text)
-    except (yaml.YAMLError, ValueError, OverflowError):  # the last two for an escape past Unicode
-        pass
-    # The TypeScript release wrote values unescaped, so its front matter may not be YAML.
-    pairs = ((key, value.strip()) for key, value in _KEY_LINE.findall(source))
-    return {key: value[1:-1] if value[:1] == value[-1:] == '"' else value for key, value in pairs}, body
+        fields = _load(source)
+    except ValueError:
+        # People and the TypeScript release write values unescaped. One such value must not spoil the others.
+        return {key: _lenient(value.strip(), below) for key, value, below in _KEY.findall(source)}, body
+    return (fields, body) if isinstance(fields, dict) else ({}, text)
 
 
 def without_fences(text: str) -> str:
@@ -53,16 +48,27 @@ def without_code(text: str) -> str:
     return _CODE_SPAN.sub("", without_fences(text))
 
 
-def _is_tame(source: str) -> bool:
-    """Whether the YAML is cheap to load. Aliases expand without bound, and deep nesting is quadratic."""
+def _load(source: str) -> Any:
+    """Raises `ValueError` for costly YAML too: aliases expand without bound, and nesting is quadratic."""
     import yaml
 
     depth = 0
-    for event in yaml.parse(source, yaml.BaseLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if isinstance(event, yaml.AliasEvent) or depth > MAX_JSON_DEPTH:
-            return False
-    return True
+    try:
+        for event in yaml.parse(source, yaml.BaseLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if isinstance(event, yaml.AliasEvent) or depth > MAX_JSON_DEPTH:
+                raise ValueError("it is too costly to load")
+        return yaml.load(source, yaml.BaseLoader)
+    except (yaml.YAMLError, OverflowError) as error:  # the latter for an escape past Unicode
+        raise ValueError(error) from error
+
+
+def _lenient(value: str, below: str) -> Any:
+    """The text after a key, or else the list or map on the lines below it."""
+    if not value:
+        with suppress(ValueError):
+            return _load(below) or ""
+    return value[1:-1] if value[:1] == value[-1:] == '"' else value
 
 
 def render(fields: Mapping[str, Any], body: str) -> str:

@@ -53,6 +53,9 @@ def test_a_field_comes_from_the_front_matter_the_name_or_the_folder(path, text, 
     [
         ("a.md", front("tags: [Queue, orders]") + " #latency #queue", ["queue", "orders", "latency"]),
         ("a.md", front("tags: one, two words"), ["one", "two words"]),
+        ("a.md", front('tags: "#one #two"'), ["one", "two"]),
+        ("a.md", front("title: Fix: no YAML", "tags:", "- one", "- two", "status: done"), ["one", "two"]),
+        ("a.md", "---\ntags: [one]\n...\nText.", ["one"]),
         ("a.md", front("tags:", "  type: session"), []),
         ("a.md", "## Part <!-- tags: a, b -->", ["a", "b"]),
         (

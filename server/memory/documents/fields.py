@@ -127,9 +127,9 @@ def _number(text: str) -> int | None:
 
 
 def _listed(value: object) -> list[str]:
-    """Tags as a list or as one text with commas. A map holds facets, which are no tags."""
+    """Tags as a list or as one text with commas or hashes. A map holds facets, which are no tags."""
     if isinstance(value, str):
-        return [tag.strip(" \t\"'") for tag in value.strip().strip("[]").split(",")]
+        return [tag.strip(" \t\"'") for tag in re.split(r",| (?=#)", value.strip().strip("[]"))]
     return [tag for tag in value if isinstance(tag, str)] if isinstance(value, list) else []
 
 
