@@ -68,6 +68,16 @@ def test_log_entries_that_are_sent_back_are_not_doubled(heron, file):
     assert file.read_text().count("Session claimed") == 1
 
 
+def test_a_subsection_that_is_sent_back_is_replaced_and_the_others_stay(heron, file):
+    file.write_text(
+        "## Plan\na\n### Why\nold\n\n● [09:00:00] kept\n### How\nstays\n## End\n### Why\nits own\n"
+    )
+    heron.update_current_section(section="Plan", content="b\n### Why\nnew")
+    assert file.read_text() == (
+        "## Plan\nb\n### Why\nnew\n\n● [09:00:00] kept\n\n### How\nstays\n## End\n### Why\nits own\n"
+    )
+
+
 def test_the_exact_heading_wins_and_code_is_no_heading(heron, file):
     file.write_text("---\n# Progress\na: b\n---\n## In Progress\n```\n## Progress\n```\n## ◉ Progress\nold\n")
     heron.update_current_section(section="progress", content="new")

@@ -83,15 +83,26 @@ def update_section(db: Writing, name: str, content: str, *, append: bool = False
         edited = f"{text.rstrip()}\n\n## {name}\n{content}".lstrip("\n")
     else:
         title, done = found[index].title, "extended" if append else "replaced"
-        parts[index] = _rewritten(found[index], content, append)
+        restated = [] if append else _restated(found, index, content)
+        logged = outline.entries("".join(found[i].body for i in (index, *restated)))
+        parts[index] = _rewritten(found[index], logged, content, append=append)
+        for i in restated:
+            parts[i] = ""
         edited = text.removesuffix(body) + "".join(parts)
     db.files.write(CURRENT, edited.rstrip("\n") + "\n")
     db.record("workspace.edited", CURRENT, f"{done} section {one_line(title, 80)}")
     return title, done
 
 
-def _rewritten(section: outline.Section, content: str, append: bool) -> str:
-    top = "\n".join(filter(None, [section.heading.rstrip(), section.prose * append, content]))
+def _restated(found: list[outline.Section], index: int, content: str) -> list[int]:
+    """The section's subsections that the new content has too, and that would otherwise stand twice."""
+    titles = {one.title for one in outline.sections(content) if one.level}
+    deeper = outline.with_subsections(found, index)[1:]
+    return [number for number, one in enumerate(deeper, index + 1) if one.title in titles]
+
+
+def _rewritten(section: outline.Section, logged: list[str], content: str, *, append: bool) -> str:
+    top = "\n".join(filter(None, [section.heading.rstrip(), section.prose if append else "", content]))
     # An agent that read the section may send its log entries back with the rest.
     repeated = set() if append else set(outline.entries(content))
-    return "\n\n".join([top, *(one for one in outline.entries(section.body) if one not in repeated), ""])
+    return "\n\n".join([top, *(one for one in logged if one not in repeated), ""])
