@@ -1,5 +1,6 @@
 """`dokoro backup`"""
 
+import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -10,9 +11,14 @@ from dokoro.server.memory.text import plural
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "file", nargs="?", type=Path, help="the .tar.gz to write, or its folder (default: .dokoro/backup/)"
+        "file", nargs="?", type=_target, help="the .tar.gz to write, or its folder (default: .dokoro/backup/)"
     )
     parser.epilog = "Agents may keep writing. An existing file is never overwritten."
+
+
+def _target(given: str) -> Path:
+    """A final slash names a folder, also one that does not exist yet."""
+    return Path(given, saving.default_name()) if given.endswith(("/", os.sep)) else Path(given)
 
 
 def run(args: Namespace) -> int:

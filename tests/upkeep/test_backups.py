@@ -224,3 +224,8 @@ def test_agents_can_write_while_a_restore_prepares_its_files(agent, store, monke
     assert files_of(store.root) == wanted
     restoring.restore(store, before)
     assert "Meanwhile?" in heron.question_list().text
+
+
+def test_a_final_slash_names_a_folder(sample, tmp_path):
+    run("backup", f"{tmp_path}/nightly/")
+    assert len(list(tmp_path.glob("nightly/dokoro-*.tar.gz"))) == 1
