@@ -46,6 +46,7 @@ def test_names_are_recognised(text, expected):
         "Open it in read/write mode and/or over TCP/IP, 24/7, on 11/18/2026.",
         "See https://docs.python.org/3/ and https://www.example.com on @VisibleForTesting and @Test.",
         "See daily/2026-11-18-a.md, dokoro/archive/daily/2026-W47/2026-11-17.md and .mcp/plans/a.json.",
+        "IMAGE SAVED: ![card](assets/images/card.png)",
         "Look in src/orders or in feature/login.",
         "Mail a@example.com about the @property and @pytest.fixture decorators of @types/node.",
         "# Heading\nIssue #12 made it #ff8800.\n#include <stdio.h>",

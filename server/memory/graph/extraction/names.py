@@ -55,6 +55,7 @@ _FILE = re.compile(r"/[^/]*[^/.]\.[a-z][a-z0-9]{0,7}$")
 #: Dumps, weeks and the log link to these files of the store, which says nothing about the project.
 _OWN_FILE = re.compile(
     r"(?:^|/)(?:(?:daily|retrospective/weekly)/(?:[\w-]+/)?\d{4}-[^/]*\.md$|\.mcp/plans/|dokoro/current\.md$)"
+    r"|^(?:dokoro/)?assets/(?:images|documents|code|data|other)/"
 )
 _BEFORE_PROJECT = re.compile(
     r"\b(?:in|repo|repository|project|fork of|depends on|uses|requires):? [`*]*$", re.I
