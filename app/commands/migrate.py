@@ -25,7 +25,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     with stores.existing(args) as store:
-        print(f"Store: {store.root}{' (dry run: nothing is changed)' * args.dry_run}")
+        print(f"Store: {store.root}{' (dry run: nothing is changed)' if args.dry_run else ''}")
         _upgrade(store, args.dry_run)
         if not args.dry_run and (count := importing.read_summaries(store)):
             print(f"Summaries read for entities: {count}")
@@ -45,7 +45,11 @@ def _upgrade(store: Store, dry_run: bool) -> None:
         print(f"{'Would adopt' if dry_run else 'Adopting'} the database at {source}")
     found = store.revision()
     step = "create" if found == schema.EMPTY else f"upgrade from {found} to"
-    print(f"Format: {HEAD}, up to date" if found == HEAD else f"Format: {'would ' * dry_run}{step} {HEAD}")
+    print(
+        f"Format: {HEAD}, up to date"
+        if found == HEAD
+        else f"Format: {'would ' if dry_run else ''}{step} {HEAD}"
+    )
     if not dry_run:
         with store.write(HUMAN) as db:
             rollups.fold(db)

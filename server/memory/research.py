@@ -1,6 +1,5 @@
 """Research that another model did, kept as a document with no file."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -10,6 +9,7 @@ from sqlalchemy.dialects.sqlite import insert
 
 from dokoro.models.tables.documents import docs
 from dokoro.server.memory import times
+from dokoro.server.memory.store.files import digest_of
 from dokoro.server.memory.store.transactions import Writing
 from dokoro.server.memory.text import check_size, one_line, required
 
@@ -41,4 +41,4 @@ def keep(
 
 
 def _sha256(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+    return digest_of(text.encode(errors="replace"))

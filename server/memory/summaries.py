@@ -106,8 +106,7 @@ def receive(db: Writing, row: dict[str, Any]) -> None:
 
 def inherited(db: Reading) -> list[Summary]:
     """Those that the TypeScript release wrote."""
-    query = _ALL.where(_row.agent_id.is_(None), _row.origin.is_(None))
-    return [_summary(row) for row in db.execute(query)]
+    return _summaries(db, _ALL.where(_row.agent_id.is_(None), _row.origin.is_(None)), {})
 
 
 def latest(db: Reading, limit: int) -> list[Summary]:
@@ -157,34 +156,32 @@ def _gist(text: str, limit: int) -> str:
 def _compact(db: Writing, session_id: str) -> tuple[int, int]:
     if db.execute(_UNCOMPACTED_TOKENS, {"session": session_id}).scalar_one() <= COMPACT_ABOVE_TOKENS:
         return 0, 0
-    rows = _summaries(db, _OF_SESSION, {"session": session_id})
-    # An earlier digest of ours is made again from its originals. The TypeScript release kept none.
-    outdated = {one.merged_into for one in rows}
-    originals = [one for one in rows if one.id not in outdated]
-    text = digest([one.text for one in originals])
-    tokens = sum(one.token_count or 0 for one in originals)
+    merged = originals(db, session_id)
+    text = digest([one.text for one in merged])
+    tokens = sum(one.token_count or 0 for one in merged)
     number = _insert(
         db,
         session_id=session_id,
         ai_model=COMPACTION,
         summary=text,
-        key_decisions_json=_to_json(decision for one in originals for decision in one.decisions),
-        key_topics_json=_to_json(topic for one in originals for topic in one.topics),
-        message_count=sum(one.message_count or 0 for one in originals) or None,
+        key_decisions_json=_to_json(decision for one in merged for decision in one.decisions),
+        key_topics_json=_to_json(topic for one in merged for topic in one.topics),
+        message_count=sum(one.message_count or 0 for one in merged) or None,
         token_count=tokens,
-        started_at=originals[-1].started_at,
+        started_at=merged[-1].started_at,
         compacted=1,
     )
-    db.execute(conversation_summaries.delete().where(_row.id.in_(outdated - {None})))
+    earlier_digests = {one.merged_into for one in merged} - {None}
+    db.execute(conversation_summaries.delete().where(_row.id.in_(earlier_digests)))
     others = conversation_summaries.update().where(_row.session_id == session_id, _row.id != number)
     db.execute(others.values(merged_into=number))
 
-    noted = {"lastCompactedAt": times.ms(db.now), "compactedTokens": tokens, "compactedCount": len(originals)}
+    noted = {"lastCompactedAt": times.ms(db.now), "compactedTokens": tokens, "compactedCount": len(merged)}
     db.execute(
         sessions.update().filter_by(id=session_id).values(summary=text, metadata_json=json.dumps(noted))
     )
-    db.record("summary.compacted", str(number), f"compacted {len(originals)} summaries of {session_id}")
-    return len(originals), tokens
+    db.record("summary.compacted", str(number), f"compacted {len(merged)} summaries of {session_id}")
+    return len(merged), tokens
 
 
 def _insert(db: Writing, **row: object) -> int:

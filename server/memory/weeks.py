@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import PurePosixPath
 
 from dokoro.server.memory import archive, markdown, outline, times
 from dokoro.server.memory.documents import registry
@@ -21,7 +23,7 @@ _DECISION = re.compile(
 _INSIGHT = re.compile(r"\b(?:insight|learned|discovered)\**+:\**+(.*)", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Week:
     """What compressing a week would do."""
 
@@ -35,15 +37,15 @@ class Week:
     #: Whether the summary at `path` names every file already.
     covered: bool
 
-    @property
+    @cached_property
     def completed(self) -> list[str]:
         return _distinct(task for day in self.days.values() for done, task in outline.tasks(day.body) if done)
 
-    @property
+    @cached_property
     def decisions(self) -> list[str]:
         return _distinct(found for day in self.days.values() for found in _DECISION.findall(day.body))
 
-    @property
+    @cached_property
     def insights(self) -> list[str]:
         return _distinct(found for day in self.days.values() for found in _INSIGHT.findall(day.body))
 
@@ -62,7 +64,7 @@ def survey(db: Reading, number: int | None = None, year: int | None = None) -> W
     }
     days = {}
     paths = [*live, *(f"{archived}/{file}" for file in db.files.names(archived, ".md"))]
-    for path in sorted(paths, key=posixpath.basename):
+    for path in sorted(paths, key=lambda path: PurePosixPath(path).stem):
         try:
             day = current.parse(db.files.text(path) or "")
         except Damaged as error:
@@ -97,7 +99,7 @@ def _name(now: float, number: int | None, year: int | None) -> str:
         number, year = last_number, year or last_year
     elif year is None:
         this_year, this_number, _ = times.utc(now).isocalendar()
-        year = this_year - (number > this_number)
+        year = this_year if number <= this_number else this_year - 1
     try:
         return times.week(datetime.fromisocalendar(year, number, 1).replace(tzinfo=UTC).timestamp())
     except ValueError:
@@ -110,20 +112,22 @@ def _render(db: Reading, week: Week) -> str:
     year, number = (int(part) for part in week.name.split("-W"))
     tags = (day.fields.get("tags") for day in week.days.values())
     scope = _distinct(current.flatten([one.get("scope") for one in tags if isinstance(one, dict)]))
-    completed, decisions, insights = week.completed, week.decisions, week.insights
     overview = [
         f"- **Sessions**: {len(week.days)}",
-        f"- **Tasks Completed**: {len(completed)}",
-        f"- **Decisions Made**: {len(decisions)}",
-        f"- **Key Insights**: {len(insights)}",
-        *_recorded_time(list(week.days.values())),
-        *[f"- **Focus Areas**: {', '.join(scope)}"] * bool(scope),
+        f"- **Tasks Completed**: {len(week.completed)}",
+        f"- **Decisions Made**: {len(week.decisions)}",
+        f"- **Key Insights**: {len(week.insights)}",
     ]
+    if minutes := _recorded_minutes(week.days.values()):
+        total = times.duration(sum(minutes) * 60)
+        overview.append(f"- **Recorded Time**: {total}, in {plural(len(minutes), 'timed session')}")
+    if scope:
+        overview.append(f"- **Focus Areas**: {', '.join(scope)}")
     sections = {
         "Overview": overview,
-        "Major Accomplishments": _bullets(completed, 10),
-        "Key Decisions": _bullets(decisions, 5),
-        "Insights & Learnings": _bullets(insights, 5),
+        "Major Accomplishments": _bullets(week.completed, 10),
+        "Key Decisions": _bullets(week.decisions, 5),
+        "Insights & Learnings": _bullets(week.insights, 5),
         "Daily Breakdown": [_breakdown(path, day) for path, day in week.days.items()],
     }
     fields = {
@@ -143,15 +147,14 @@ def _render(db: Reading, week: Week) -> str:
     return markdown.render(fields, "\n\n".join([f"# Week {number} Summary - {year}", *blocks]))
 
 
-def _recorded_time(days: Sequence[current.Current]) -> list[str]:
-    """Only what the files state. Every dump counts from its session's start, so the longest is taken."""
+def _recorded_minutes(days: Iterable[current.Current]) -> list[int]:
+    """Each session's, if its files state them. Every dump counts from the start, so the longest is taken."""
     minutes: dict[object, int] = {}
     for index, day in enumerate(days):
         if re.fullmatch(r"[0-9]{1,7}", stated := day.field("duration_minutes") or ""):
             session = day.field("session_start") or index
             minutes[session] = max(int(stated), minutes.get(session, 0))
-    total = times.duration(sum(minutes.values()) * 60)
-    return [f"- **Recorded Time**: {total}, in {plural(len(minutes), 'timed session')}"] * bool(minutes)
+    return list(minutes.values())
 
 
 def _breakdown(path: str, day: current.Current) -> str:
@@ -167,8 +170,8 @@ def _breakdown(path: str, day: current.Current) -> str:
 
 
 def _bullets(texts: Sequence[str], most: int) -> list[str]:
-    more = [f"- ({len(texts) - most} more in the daily files)"] * (len(texts) > most)
-    return [*(f"- {text}" for text in texts[:most]), *more]
+    lines = [f"- {text}" for text in texts[:most]]
+    return lines if len(texts) <= most else [*lines, f"- ({len(texts) - most} more in the daily files)"]
 
 
 def _distinct(texts: Iterable[str]) -> list[str]:

@@ -31,9 +31,8 @@ def append(db: Writing, kind: Kind, text: str, details: Iterable[str] = ()) -> b
     # A section that was added at the end must not become the home of the log.
     last = current.rfind("\n## ")
     strayed = last >= 0 and not _LOG_SECTION.match(current, last)
-    db.files.write(
-        CURRENT, current.rstrip("\n") + HEADING * strayed + "\n\n" + entry(db, kind, text, details)
-    )
+    above = current.rstrip("\n") + (HEADING if strayed else "")
+    db.files.write(CURRENT, f"{above}\n\n{entry(db, kind, text, details)}")
     return True
 
 

@@ -12,6 +12,8 @@ from dokoro.server.tools.tool import Call, tool
 
 NoteType = Literal["scratch", "decision", "blocker", "handoff"]
 
+_LONGEST_NOTE = 2000
+
 
 @tool(who="agent_id")
 def dokoro_shared_note_append(
@@ -34,10 +36,9 @@ def dokoro_shared_note_read(
     start = times.argument(since, db.now, "since") if since else None
     lines = []
     for note in shared_notes.latest(db, limit, agent_id=agent_id, kind=note_type, since=start):
-        cut = f" (the whole: dokoro_read shared:{note.id})" * (len(note.content) > 2000)
-        lines.append(
-            f"[{note.created_at}] [{note.kind}] agent={note.agent_id}: {one_line(note.content, 2000)}{cut}"
-        )
+        cut = f" (the whole: dokoro_read shared:{note.id})" if len(note.content) > _LONGEST_NOTE else ""
+        text = one_line(note.content, _LONGEST_NOTE)
+        lines.append(f"[{note.created_at}] [{note.kind}] agent={note.agent_id}: {text}{cut}")
     return listing(lines, "(no shared notes)", hint="narrow the filters")
 
 

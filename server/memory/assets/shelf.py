@@ -2,13 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
 from urllib.parse import quote
 
 from dokoro.server.memory import worklog
 from dokoro.server.memory.assets.sources import Source
 from dokoro.server.memory.errors import Invalid
-from dokoro.server.memory.store.transactions import Reading, Writing
+from dokoro.server.memory.store.transactions import Writing
 from dokoro.server.memory.text import head, one_line, size
 
 FOLDER = "assets"
@@ -34,9 +33,7 @@ def save_image(
     """Returns the image's path, and the Markdown that shows it."""
     check_names(name, subfolder)
     stem, suffix = posixpath.splitext(name or f"image-{int(db.now * 1000)}")
-    suffix = (
-        suffix or posixpath.splitext(_fit(source.name))[1] * (not source.suffix) or source.suffix or ".png"
-    )
+    suffix = suffix or source.suffix or posixpath.splitext(_fit(source.name))[1] or ".png"
     path = _save(db, posixpath.join(FOLDER, "images", subfolder or "", stem), suffix, source)
     label = one_line(db.clean(description, "description") or posixpath.basename(path), 1000)
     shown = "![{}]({})".format(re.sub(r"[][\\]", r"\\\g<0>", label), quote(path))
@@ -53,16 +50,6 @@ def save_file(db: Writing, source: Source, category: str, name: str | None, desc
     label = db.clean(description, "description") or posixpath.basename(path)
     worklog.mention(db, "note", f"FILE SAVED: {label}", [f"Path: {path}"])
     return path
-
-
-def listed(db: Reading, folder: str = FOLDER) -> Iterator[str]:
-    """Every file below the folder."""
-    for name in db.files.names(folder):
-        path = db.root / folder / name
-        if path.is_dir() and not path.is_symlink():
-            yield from listed(db, f"{folder}/{name}")
-        else:
-            yield f"{folder}/{name}"
 
 
 def _fit(name: str) -> str:

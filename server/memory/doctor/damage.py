@@ -22,6 +22,7 @@ from dokoro.server.memory.settings import CONFIG
 from dokoro.server.memory.store.schema import BACKUPS
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Reading, Writing
+from dokoro.server.memory.workspace import lock, session
 
 KEPT = f"{BACKUPS}/damaged"
 
@@ -31,7 +32,7 @@ def _any_object(value: object) -> dict[str, Any]:
 
 
 #: Files that hold nothing of an agent's work, so that the store can do without a damaged one.
-_DISPENSABLE = (sweep.STATUS, ".mcp/session.json", ".mcp/workspace.lock")
+_DISPENSABLE = (sweep.STATUS, session.RECORD, lock.FILE)
 _STATE_FILES: dict[str, Callable[[Any], object]] = {
     CONFIG: _any_object,
     questions.FILE: questions_from_json,

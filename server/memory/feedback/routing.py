@@ -127,13 +127,17 @@ def _totals(since: bool, by_agent: bool, by_tool: bool) -> Select[*tuple[Any, ..
 
 
 def _about(part: ColumnCollection[str, Any], by_agent: bool, by_tool: bool) -> list[ColumnElement[bool]]:
-    agent = part.agent_id.collate("NOCASE").in_([bindparam("agent"), bindparam("name")])
-    return [agent] * by_agent + [part.tool_name == bindparam("tool")] * by_tool
+    conditions: list[ColumnElement[bool]] = []
+    if by_agent:
+        conditions.append(part.agent_id.collate("NOCASE").in_([bindparam("agent"), bindparam("name")]))
+    if by_tool:
+        conditions.append(part.tool_name == bindparam("tool"))
+    return conditions
 
 
 def _since(wanted: bool) -> list[ColumnElement[bool]]:
     # The first can use the index; the second is exact however the time is spelled.
-    return [_row.recorded_at >= bindparam("day"), bindparam("since") <= rollups.RECORDED] * wanted
+    return [_row.recorded_at >= bindparam("day"), bindparam("since") <= rollups.RECORDED] if wanted else []
 
 
 def _parameters(

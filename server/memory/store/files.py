@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -54,6 +54,15 @@ class Files:
         except (FileNotFoundError, NotADirectoryError):
             return []
         return sorted(name for name in names if name.lower().endswith(suffix) and name[0] != ".")
+
+    def below(self, folder: str) -> Iterator[str]:
+        """The paths of the visible files at any depth. Links to folders are not followed."""
+        for name in self.names(folder):
+            path = f"{folder}/{name}"
+            if os.path.isdir(whole := f"{self.root}/{path}") and not os.path.islink(whole):
+                yield from self.below(path)
+            else:
+                yield path
 
     def data(self, path: str) -> bytes | None:
         try:

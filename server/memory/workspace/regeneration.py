@@ -45,7 +45,7 @@ class Regenerated:
 def gather(db: Reading, days: float) -> Activity:
     """The slow half, which needs no lock."""
     dated, damaged = [], []
-    for path in _daily_files(db, archive.DAILY):
+    for path in (path for path in db.files.below(archive.DAILY) if path.lower().endswith(".md")):
         try:
             text = db.files.text(path) or ""
         except Damaged:
@@ -71,9 +71,8 @@ def regenerate(db: Writing, activity: Activity, preserve: Sequence[str] = ()) ->
     """The log and the preserved sections stay. Any other text that somebody wrote is dumped first."""
     old = current.read(db) or current.parse("")
     found = outline.sections(old.body)
-    chosen = {outline.find(found, name) for name in preserve if name.strip()}
-    kept = [one for i in range(len(found)) if i in chosen for one in outline.with_subsections(found, i)]
-    kept = list(dict.fromkeys(kept))
+    chosen = {i for name in preserve if name.strip() and (i := outline.find(found, name)) is not None}
+    kept = dict.fromkeys(one for i in sorted(chosen) for one in outline.with_subsections(found, i))
     losing = any(_has_own_text(one) for one in found if one not in kept)
     saved = dumps.save_unless_dumped(db, old, "regenerated") if losing else None
 
@@ -92,7 +91,7 @@ def regenerate(db: Writing, activity: Activity, preserve: Sequence[str] = ()) ->
         *(
             "\n".join([f"## {title}", *(lines or [_NOTHING])])
             for title, lines in generated.items()
-            if outline.find(found, title) not in chosen - {None}
+            if outline.find(found, title) not in chosen
         ),
         *(f"{one.heading.rstrip()}\n{one.prose}".strip() for one in kept),
         f"## {_SUMMARY}\n{plural(len(activity.files), 'daily file')} in {activity.days:g} days: {counts}.",
@@ -102,15 +101,6 @@ def regenerate(db: Writing, activity: Activity, preserve: Sequence[str] = ()) ->
     db.files.write(CURRENT, _with_front_matter(db, old, activity, "\n\n".join(blocks)))
     db.record("workspace.regenerated", CURRENT, f"regenerated {CURRENT}: {counts}")
     return Regenerated(len(waiting), len(finished), saved)
-
-
-def _daily_files(db: Reading, folder: str) -> Iterator[str]:
-    for name in db.files.names(folder):
-        path = f"{folder}/{name}"
-        if name.lower().endswith(".md"):
-            yield path
-        elif not db.files.path(path).is_symlink():
-            yield from _daily_files(db, path)
 
 
 def _written_tasks(text: str) -> Iterator[tuple[bool, str]]:

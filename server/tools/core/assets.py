@@ -47,6 +47,4 @@ def dokoro_list_assets(
 ) -> str:
     """List the saved assets."""
     folder = shelf.FOLDER if category == "all" else f"{shelf.FOLDER}/{category}"
-    return listing(
-        [f"- `{path}`" for path in shelf.listed(db, folder)], "(no assets)", hint="pass a category"
-    )
+    return listing([f"- `{path}`" for path in db.files.below(folder)], "(no assets)", hint="pass a category")

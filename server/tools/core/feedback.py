@@ -54,10 +54,10 @@ def dokoro_feedback_query(
     """Each tool's success rate, and recent failures."""
     start = times.argument(since, db.now, "since") if since else None
     totals = routing.totals(db, agent_id=agent_id, tool_name=tool_name, since=start)
-    failed = any(one.success < one.total for one in totals)
-    failures = routing.recent_failures(
-        db, _FAILURES * failed, agent_id=agent_id, tool_name=tool_name, since=start
-    )
+    failures = []
+    # Looking for failures that are not there would read the whole ledger.
+    if any(one.success < one.total for one in totals):
+        failures = routing.recent_failures(db, _FAILURES, agent_id=agent_id, tool_name=tool_name, since=start)
     ending = "\n".join(["\n\nRecent failures:", *map(_failure_line, failures)]) if failures else ""
     lines = [_totals_line(one) for one in totals[:limit]]
     return listing(lines, _EMPTY, hint="pass tool_name", budget=BUDGET - size(ending)) + ending
@@ -102,8 +102,9 @@ def _failure_line(entry: ledger.Entry) -> str:
 
 
 def _track_line(track: routing.Track, *, named: bool) -> str:
+    agent = f" agent={one_line(track.agent_id)}" if named else ""
     return (
-        f"{one_line(track.tool_name)}{f' agent={one_line(track.agent_id)}' * named} n={track.n}"
+        f"{one_line(track.tool_name)}{agent} n={track.n}"
         f" success={track.success} failure={track.failure} partial={track.partial} rejected={track.rejected}"
         f" timeout={track.timeout} decayed_rate={track.decayed_rate:.3f}"
         f" wilson_lower={track.wilson_lower:.4f} confident={str(track.confident).lower()}"

@@ -1,6 +1,5 @@
 """Putting findings into the graph, and linking a document to what it names."""
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -15,6 +14,7 @@ from dokoro.server.memory.graph import facts, history, inherited
 from dokoro.server.memory.graph.extraction import rules
 from dokoro.server.memory.graph.extraction.findings import Findings, Name
 from dokoro.server.memory.graph.listing import Entity
+from dokoro.server.memory.store.files import digest_of
 from dokoro.server.memory.store.transactions import Reading, Writing
 
 _READ = select(extractions).where(extractions.c.source == bindparam("source"))
@@ -114,5 +114,5 @@ def link(db: Writing, doc_id: str, found: Findings, filed: Filed) -> None:
 
 def _note(db: Writing, source: str, text: str) -> bool:
     """Record that the rules have read the text. False if they had already."""
-    digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()
+    digest = digest_of(text.encode(errors="replace"))
     return bool(db.execute(_NOTE, {"source": source, "digest": digest}).rowcount)
