@@ -9,6 +9,7 @@ from pathlib import Path
 from dokoro.app import git_hook
 from dokoro.app.parser import add_store_options
 from dokoro.server.memory.errors import Refused, Unavailable
+from dokoro.server.memory.hooks import notes
 from dokoro.server.memory.hooks.session import Session
 from dokoro.server.memory.store.git import find_checkout
 from dokoro.server.memory.store.location import Location, locate
@@ -65,7 +66,7 @@ def _check(args: Namespace, location: Location) -> int:
     if not files or not location.exists():
         return 0
     try:
-        lines = _held(location, files, [args.agent] if args.agent else _own_ids())
+        lines = _held(location, files, [args.agent] if args.agent else _own_ids(location))
     except Refused as error:
         if args.strict:
             raise
@@ -84,11 +85,13 @@ def _check(args: Namespace, location: Location) -> int:
     return int(args.strict)
 
 
-def _own_ids() -> list[str]:
-    """Who is committing, as far as the shell of an agent tells."""
+def _own_ids(location: Location) -> list[str]:
+    """Who is committing, as the variables of an agent's shell tell, or else the hook before its command."""
     told = ((host, os.environ.get(variable)) for host, variable in _SESSION_VARIABLES.items())
-    sessions = [Session(host, session).agent_id for host, session in told if session]
-    return [*sessions, *filter(None, [os.environ.get("DOKORO_AGENT_ID", "").strip()])]
+    ids = [Session(host, session).agent_id for host, session in told if session]
+    if configured := os.environ.get("DOKORO_AGENT_ID", "").strip():
+        ids.append(configured)
+    return ids or [session.agent_id for session in notes.committers(location.store)]
 
 
 def _staged(location: Location) -> list[str]:

@@ -103,7 +103,7 @@ CURSOR = Host(
     hooks_file=".cursor/hooks.json",
     events={
         "sessionStart": None,
-        "preToolUse": "Write|Edit|Delete|MCP:.*",
+        "preToolUse": "Write|Edit|Delete|Shell|MCP:.*",
         "postToolUse": None,
         "postToolUseFailure": None,
         "preCompact": None,

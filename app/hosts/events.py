@@ -94,6 +94,12 @@ class Event(NamedTuple):
         return list(_paths(self.arguments, self.tool)) if self.tool in self.host.editors else []
 
     @property
+    def commits(self) -> bool:
+        """Whether it is a shell command that seems to make a git commit."""
+        command = "" if self.tool in self.host.editors else str(self.arguments.get("command"))
+        return "commit" in command and {"git", "commit"} <= set(re.findall(r"\w+", command))
+
+    @property
     def milliseconds(self) -> int | None:
         given = self.fields.get("duration_ms", self.fields.get("duration"))
         return round(given) if isinstance(given, int | float) and 0 <= given < _MAX_MILLISECONDS else None

@@ -61,6 +61,8 @@ class Hook:
             if event.named:
                 spool.put(self._store, self._entry("call"))
             return {}
+        if event.commits:
+            notes.announce(self._store, self._session, notes.COMMIT, None, event.call_id)
         answer, heard = self._before_edit() if self._files else ({}, "")
         if event.host.hears_before:
             answer, heard = answer | answers.context(event, heard), ""
@@ -86,6 +88,8 @@ class Hook:
         event = self._event
         started, heard = notes.collect(self._store, self._call_key()) or (None, "")
         entry = self._entry("call")
+        if event.commits:
+            notes.withdraw(self._store, self._session, notes.COMMIT, None, event.call_id)
         if tool := event.our_tool:  # the server has recorded its own call
             notes.withdraw(self._store, self._session, tool, event.arguments, event.call_id)
         elif event.tool:

@@ -6,7 +6,7 @@ import pytest
 
 from dokoro.app.hosts.events import NAMING_TOOLS
 from tests.hosts.playing import HOOKED, HostSession, agent_in, context_of
-from tests.support import surface
+from tests.support import run, surface
 
 
 def holder(server, path, meta):
@@ -104,6 +104,23 @@ def test_a_claim_that_carries_the_hosts_session_id_is_that_sessions_own(agent):
     agent("heron").file_claim(paths=["a.py"], session_id="s1")
     assert HostSession("claude-code", "s1").edit("a.py") == {}
     assert "heron" in context_of(HostSession("claude-code", "s2").edit("a.py"))
+
+
+@pytest.mark.parametrize(("host", "shell"), [("gemini", "run_shell_command"), ("cursor", "Shell")])
+def test_the_guard_knows_a_sessions_own_commit_while_its_command_runs(host, shell):
+    session = HostSession(host, "s1")
+    session.edit("mine.py")
+    HostSession(host, "s2").edit("theirs.py")
+
+    def refused():
+        return [
+            name for name in ("mine.py", "theirs.py") if run("guard", "check", "--strict", name).returncode
+        ]
+
+    session.before(shell, {"command": "git add -A && git commit -m Fix"})
+    assert refused() == ["theirs.py"]
+    session.after()
+    assert refused() == ["mine.py", "theirs.py"]
 
 
 def test_a_filter_on_another_agent_names_nobody(agent):

@@ -7,12 +7,16 @@ before the call, and that hook knows. So it announces the call, and the server l
 import json
 import os
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dokoro.server.memory.hooks import spool
 from dokoro.server.memory.hooks.session import Session, digest
+
+#: Announced like a call of ours, for the commit guard.
+COMMIT = "git commit"
 
 _CALLS = ".dokoro/run/calls"
 _NOTES = ".dokoro/run/notes"
@@ -29,6 +33,15 @@ class Origin(NamedTuple):
     call_id: str | None
     #: The session that it believes it is serving.
     session_id: str | None
+
+
+class _Announced(NamedTuple):
+    path: Path
+    session: Session
+    call_id: str | None
+    #: The process that ran the hook.
+    parent: int
+    age: float
 
 
 def leave(store: Path, key: str, value: object) -> None:
@@ -57,24 +70,28 @@ def withdraw(store: Path, session: Session, tool: str, arguments: object, call_i
 
 def announcer(store: Path, tool: str, arguments: object, origin: Origin) -> Session | None:
     """The session that announced this very call. Each announcement serves once."""
-    names = spool.names_in(store, _CALLS)
-    wanted = digest(tool, arguments) if names else ""
-    candidates = []
-    for path in (store / _CALLS / name for name in names if name.startswith(wanted)):
-        with suppress(OSError, ValueError, TypeError):
-            fields, call_id, parent = json.loads(path.read_bytes())
-            session, age = Session(*fields), time.time() - path.stat().st_mtime
-            other_call = origin.call_id and call_id and origin.call_id != call_id
-            if age < _APPROVAL_SECONDS and origin.host in (None, session.host) and not other_call:
-                # For two sessions that make the same call at once: whose host started us, whom we
-                # served last, and who came first.
-                rank = (parent == os.getppid(), session.id == origin.session_id, age < _FRESH_SECONDS, age)
-                candidates.append((rank, path, session))
-    for _, path, session in sorted(candidates, reverse=True):
-        with suppress(OSError):
-            path.unlink()
-            return session
+
+    def likelihood(one: _Announced) -> tuple[bool, bool, bool, float]:
+        """For two sessions that make the same call at once: ours by its host, then by the last call."""
+        return (
+            one.parent == os.getppid(),
+            one.session.id == origin.session_id,
+            one.age < _FRESH_SECONDS,
+            one.age,
+        )
+
+    for one in sorted(_announced(store, tool, arguments), key=likelihood, reverse=True):
+        is_another_call = origin.call_id and one.call_id and origin.call_id != one.call_id
+        if origin.host in (None, one.session.host) and not is_another_call:
+            with suppress(OSError):
+                one.path.unlink()
+                return one.session
     return None
+
+
+def committers(store: Path) -> list[Session]:
+    """The sessions whose shell is making a git commit."""
+    return [one.session for one in _announced(store, COMMIT, None)]
 
 
 def tidy(store: Path) -> None:
@@ -84,6 +101,16 @@ def tidy(store: Path) -> None:
             with suppress(OSError):
                 if time.time() - path.stat().st_mtime > _KEPT_SECONDS:
                     path.unlink()
+
+
+def _announced(store: Path, tool: str, arguments: object) -> Iterator[_Announced]:
+    names = spool.names_in(store, _CALLS)
+    wanted = digest(tool, arguments) if names else ""
+    for path in (store / _CALLS / name for name in names if name.startswith(wanted)):
+        with suppress(OSError, ValueError, TypeError):
+            fields, call_id, parent = json.loads(path.read_bytes())
+            if (age := time.time() - path.stat().st_mtime) < _APPROVAL_SECONDS:
+                yield _Announced(path, Session(*fields), call_id, parent, age)
 
 
 def _announcement(session: Session, tool: str, arguments: object, call_id: str | None) -> str:
