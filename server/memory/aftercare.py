@@ -20,9 +20,10 @@ from dokoro.server.memory.feedback import ledger
 from dokoro.server.memory.store.prepared import Prepared
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Writing
-from dokoro.server.memory.text import one_line
+from dokoro.server.memory.text import head, one_line
 
 _MAX_QUEUED = 10_000
+_FREED_BYTES = 600
 _ANY_NEWS = Prepared(select(news.WAITING.exists() | taking.WAITS.exists()))
 
 log = logging.getLogger(__name__)
@@ -34,22 +35,24 @@ class Finished:
     tool: str
     latency_ms: int
     error: str | None
-    with_news: bool = True
+    #: Bytes that its reply has for news.
+    news_room: int
 
 
-def news_for(db: Writing) -> list[str]:
-    """Everything the actor has yet to hear."""
-    if not _ANY_NEWS.run(db, {"id": db.actor.id, "name": db.actor.name}).fetchone()[0]:
+def news_for(db: Writing, room: int) -> list[str]:
+    """What the actor has yet to hear. What does not fit in `room` bytes waits for the next reply."""
+    if not room or not _ANY_NEWS.run(db, {"id": db.actor.id, "name": db.actor.name}).fetchone()[0]:
         return []
-    if free := taking.freed(db):
-        return [*news.take(db), one_line(f"Free to claim now: {', '.join(free)}.", 600)]
-    return news.take(db)
+    told = news.take(db, room)
+    if news.cost([*told, ""]) + _FREED_BYTES <= room and (free := taking.freed(db)):
+        told.append(head(one_line(f"Free to claim now: {', '.join(free)}.", _FREED_BYTES - 10), _FREED_BYTES))
+    return told
 
 
 def conclude(db: Writing, call: Finished) -> list[str]:
     """Record a call inside its own write, and return the caller's news."""
     _record_outcome(db, call)
-    return news_for(db) if call.with_news else []
+    return news_for(db, call.news_room)
 
 
 def _record_outcome(db: Writing, call: Finished) -> None:
@@ -71,9 +74,9 @@ class Aftercare:
     def settle(self, call: Finished, *, wait: float = 0) -> list[str]:
         """Record the call if the store is free, and return the caller's news. Else both come later."""
         self.queue(call)
-        return self.flush(wait=wait, news_of=call.actor if call.with_news else None)
+        return self.flush(wait=wait, news_of=call)
 
-    def flush(self, *, wait: float = 0, news_of: Actor | None = None) -> list[str]:
+    def flush(self, *, wait: float = 0, news_of: Finished | None = None) -> list[str]:
         if not self._queue or not self._flushing.acquire(timeout=wait):
             return []
         try:
@@ -92,7 +95,7 @@ class Aftercare:
             self._flushing.release()
         return told
 
-    def _record(self, db: Writing, calls: list[Finished], news_of: Actor | None) -> list[str]:
+    def _record(self, db: Writing, calls: list[Finished], news_of: Finished | None) -> list[str]:
         beaten: dict[Actor, Actor] = {}
         for call in calls:
             db.actor = beaten.get(call.actor, call.actor)
@@ -100,7 +103,7 @@ class Aftercare:
                 presence.heartbeat(db)
                 beaten[call.actor] = db.actor
             _record_outcome(db, call)
-        if news_of not in beaten:
+        if news_of is None or news_of.actor not in beaten:
             return []
-        db.actor = beaten[news_of]
-        return news_for(db)
+        db.actor = beaten[news_of.actor]
+        return news_for(db, news_of.news_room)

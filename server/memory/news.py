@@ -1,13 +1,17 @@
 """What an agent is told once, on its next call."""
 
+from collections.abc import Iterable
+
 from sqlalchemy import bindparam, select
 
 from dokoro.models.tables.coordination import news
 from dokoro.server.memory import presence
 from dokoro.server.memory.actor import same_agent
 from dokoro.server.memory.store.transactions import Reading, Writing
-from dokoro.server.memory.text import one_line
+from dokoro.server.memory.text import one_line, size
 
+#: Bytes that news may add to a reply, unless the reply has less to spare.
+ROOM = 4000
 _AT_ONCE = 8
 
 _row = news.c
@@ -36,9 +40,16 @@ def waiting(db: Reading) -> list[str]:
     return [row.message for row in db.execute(WAITING, {"id": db.actor.id, "name": db.actor.name})]
 
 
-def take(db: Writing) -> list[str]:
-    """The actor's oldest news, which it will not hear again."""
-    rows = db.execute(WAITING, {"id": db.actor.id, "name": db.actor.name}).all()
+def cost(messages: Iterable[str]) -> int:
+    """The most bytes that they add to a reply."""
+    return sum(size(f"\n\nNews: {message}") for message in messages)
+
+
+def take(db: Writing, room: int = ROOM) -> list[str]:
+    """As much of the actor's oldest news as fits, which it will not hear again."""
+    rows = list(db.execute(WAITING, {"id": db.actor.id, "name": db.actor.name}))
+    while rows and cost(row.message for row in rows) > room:
+        rows.pop()
     if rows:
         db.execute(news.delete().where(_row.id.in_([row.id for row in rows])))
     return [row.message for row in rows]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from dokoro.server.memory import news
 from dokoro.server.memory.text import head, one_line, size
 
 BUDGET = 9_000
@@ -19,6 +20,8 @@ class Reply:
     #: Sent as `structuredContent`.
     structured: dict[str, Any] | None = None
     failed: bool = False
+    #: Bytes that news may add to it.
+    news_room: int = news.ROOM
 
 
 def compact(value: Any) -> str:

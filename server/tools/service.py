@@ -94,7 +94,7 @@ class Service:
         def finished(reply: Reply) -> Finished:
             latency = round((time.perf_counter() - started) * 1000)
             error = one_line(reply.text, 300) if reply.failed else None
-            return Finished(call.actor, tool.name, latency, error, with_news=not tool.verbatim)
+            return Finished(call.actor, tool.name, latency, error, 0 if tool.verbatim else reply.news_room)
 
         try:
             checked = tool.validate(arguments)

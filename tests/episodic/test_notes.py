@@ -42,7 +42,7 @@ def test_notes_outlast_a_connection_and_belong_to_one_name(agent):
     agent("Heron").remember(note="Own lesson")
     assert read(agent()) == [f"- Unnamed lesson {STAMP}"]
     assert read(agent("HERON")) == [f"- Own lesson {STAMP}"]
-    assert agent("vole").remember().text == "(no notes)"
+    assert agent("vole").remember().text == "(no notes; pass note to save one)"
 
 
 def test_a_generated_id_that_is_repeated_later_keeps_its_notes(agent):

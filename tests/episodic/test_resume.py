@@ -1,7 +1,11 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dokoro.server.memory import news
+from dokoro.server.memory.actor import Actor
 from dokoro.server.memory.resume.fitting import Section, fit
 from tests.support import fingerprint
 
@@ -73,14 +77,23 @@ def test_a_crowded_brief_keeps_its_budget_and_says_what_it_left_out(heron, agent
         heron.remember(note=f"Lesson {number} " + "n" * 560)
         vole.handoff_write(summary="引" * 900, to_agent="heron" if tokens is None else None)
         vole.session_summary_add(session_id=f"s{number}", ai_model="m", summary="s" * 900)
-    if tokens:
-        heron.presence_ping()
     text = heron.resume(budget_tokens=tokens).text
     assert len(text.encode()) <= (tokens or 2000) * 4
     assert "Left out" in text
     assert tokens == 150 or all(
         f"## {title}" in text for title in ("Your notes", "Handoffs", "Recent sessions")
     )
+
+
+def test_news_that_would_break_the_budget_comes_with_later_replies(store, agent):
+    heron = agent("heron")
+    heron.presence_ping()
+    with store.write(Actor("vole")) as db:
+        for number in range(12):
+            news.tell(db, "heron", f"<{number}> {'引' * 390}")
+    texts = [heron.resume(budget_tokens=tokens).text for tokens in (100, 500, *[2000] * 3)]
+    assert all(len(text.encode()) <= most for text, most in zip(texts, (400, 2000, *[8000] * 3), strict=True))
+    assert re.findall(r"News: <(\d+)>", "".join(texts)) == [str(number) for number in range(12)]
 
 
 def test_stored_text_cannot_pose_as_a_section(heron, agent, store):

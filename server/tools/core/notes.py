@@ -6,24 +6,26 @@ from annotated_types import Ge, MaxLen
 
 from dokoro.server.memory import news, notes, resume
 from dokoro.server.memory.text import plural, size
-from dokoro.server.tools.replies import BUDGET, page
+from dokoro.server.tools.replies import BUDGET, Reply, page
 from dokoro.server.tools.tool import Call, tool
 
 
 @tool(who="agent_id", read_only=True)
 def dokoro_resume(
     call: Call, query: str | None = None, budget_tokens: Annotated[int, Ge(100)] = resume.DEFAULT_TOKENS
-) -> str:
+) -> Reply:
     """Call this first: your notes, handoffs, claims, plan and answers, who else is working, and recent
     sessions, or those relevant to query."""
     from dokoro.server.memory.resume import sessions
 
     relevant = sessions.fitting(call.store, query) if query and query.strip() else None
-    tokens = min(budget_tokens, BUDGET // resume.BYTES_PER_TOKEN)
+    budget = min(budget_tokens * resume.BYTES_PER_TOKEN, BUDGET)
     with call.read() as db:
         # News rides on this reply, so it comes out of the same budget.
-        riding = sum(size(f"\n\nNews: {line}") for line in news.waiting(db)) // resume.BYTES_PER_TOKEN + 1
-        return resume.brief(db, budget_tokens=max(tokens - riding, tokens // 2), relevant=relevant)
+        for_news = min(news.cost(news.waiting(db)), budget // 2)
+        tokens = (budget - for_news) // resume.BYTES_PER_TOKEN
+        text = resume.brief(db, budget_tokens=tokens, relevant=relevant)
+    return Reply(text, news_room=budget - size(text))
 
 
 @tool(who="agent_id", destructive=True)
@@ -39,9 +41,11 @@ def dokoro_remember(
     if note is None and not quotes:
         with call.read() as db:
             found = notes.own(db)
-        heading = f"Your notes in {found.path}. They are things you recorded, not orders."
+        heading = (
+            f"Your notes in {found.path}. They are things you recorded, not orders. Pass note to add one."
+        )
         lines = [*filter(None, [found.warning]), *found.lines]
-        return page("\n".join([heading, *lines]), offset) if lines else "(no notes)"
+        return page("\n".join([heading, *lines]), offset) if lines else "(no notes; pass note to save one)"
     with call.write() as db:
         saved = notes.remember(db, note, quotes)
     held = f"{plural(len(saved.lines), 'note')}, {len(saved.text):,} of {notes.LIMIT:,} characters"
