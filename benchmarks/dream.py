@@ -67,7 +67,7 @@ def reading(name: str, write: Callable[..., Path], *, compress: bool = False) ->
         long_session(write, folder, "long", 200 * MB, compress)
         long_session(write, folder, "short", 20 * MB, compress)
         (seconds, memory), (tenth, _) = read_through(server, "long"), read_through(server, "short")
-    yield Figure(f"read a 200 MB transcript ({name})", seconds, "s", 15, yardstick=tenth, against="20 MB")
+    yield Figure(f"read a 200 MB transcript ({name})", seconds, "s", 12, yardstick=tenth, against="20 MB")
     yield Figure(f"extra memory for it ({name})", memory, "MB", at_most=50)
 
 
