@@ -6,7 +6,7 @@ from pathlib import Path
 from dokoro.app import parser as parsers
 from dokoro.app import stores
 from dokoro.server.memory.actor import HUMAN
-from dokoro.server.memory.dream import importing, review, status
+from dokoro.server.memory.dream import importing, landing, review, status
 from dokoro.server.memory.text import plural, printable
 
 _ABOUT_A_RUN = {
@@ -15,6 +15,7 @@ _ABOUT_A_RUN = {
     "reject": "drop a staged run",
     "rollback": "undo a run (default: the latest)",
 }
+_DECISIONS = {"approve": review.approve, "reject": review.reject, "rollback": review.roll_back}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -47,13 +48,11 @@ def _import(args: Namespace) -> str:
 
 def _act(args: Namespace) -> str:
     with stores.existing(args) as store:
+        landing.settle(store)
         with store.read() as db:
             if args.action in (None, "status"):
                 return "\n".join(status.lines(db))
             seen = (review.to_roll_back if args.action == "rollback" else review.to_review)(db, args.run)
             if args.action == "show":
                 return status.review(db, seen)
-        decide = {"approve": review.approve, "reject": review.reject, "rollback": review.roll_back}[
-            args.action
-        ]
-        return status.run_line(decide(store, HUMAN, seen))
+        return status.run_line(_DECISIONS[args.action](store, HUMAN, seen))

@@ -83,6 +83,10 @@ class Dream:
     def commit(self):
         return self.until("commit").client.dream_commit(job_id=self.id).text
 
+    def transcript(self):
+        """The replies that showed messages to read."""
+        return [text for step, text in self.seen.items() if step.startswith(("read", "extract"))]
+
     def answer(self):
         text = self.reply.text
         form = json.loads(text.partition("in this form:\n")[2].partition("\n")[0])

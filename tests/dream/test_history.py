@@ -11,7 +11,7 @@ from dokoro.server.memory.errors import Changed
 from dokoro.server.memory.store import disk
 from tests.dream import hosts
 from tests.dream.model import OLD_PAGE, Dream, configure, memory, put_file, put_page, text_of, verdict
-from tests.support import cli
+from tests.support import Agent, cli
 
 # A real server that is killed just after the n-th time that it replaces or removes a file of the dream.
 DYING_SERVER = """
@@ -53,14 +53,18 @@ def another(client, project, page):
     return dream.id
 
 
+def search(store):
+    assert "3000" not in Agent(store).search(query="dev server port").text
+
+
 def latest(store):
     with store.read() as db:
         return runs.latest(db, 1)[0]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs SIGKILL")
-@pytest.mark.parametrize("files", [1, 4, 6])
-def test_a_commit_that_is_killed_is_whole_for_readers_and_then_on_disk(heron, store, spawn, files):
+@pytest.mark.parametrize(("files", "next_up"), [(1, search), (4, background.tick), (6, background.tick)])
+def test_a_commit_that_is_killed_is_whole_for_readers_and_then_on_disk(heron, store, spawn, files, next_up):
     heron.memory_note(text="A note.")
     dream = correcting(heron).until("commit")
     heron.close()
@@ -77,7 +81,7 @@ def test_a_commit_that_is_killed_is_whole_for_readers_and_then_on_disk(heron, st
             one.path.removeprefix("dream/"): one.after for one in runs.changes(db, dream.id) if one.after
         }
     assert [finding.status for finding in lint.check(store) if finding.repair] == ["warning"]
-    background.tick(store)
+    next_up(store)
     assert memory(store) == wanted
     assert text_of(store, "log.md").count(dream.id) == 1
     assert text_of(store, "inbox.jsonl") == ""

@@ -12,7 +12,7 @@ LONG = [("user", f"Message {number} " + "word " * 38) for number in range(1, 21)
 
 
 def numbers(dream):
-    read = "\n".join(text for step, text in dream.seen.items() if step.startswith("extract"))
+    read = "\n".join(dream.transcript())
     return [int(number) for number in re.findall(r"^\[(\d+)\]", read, re.MULTILINE)]
 
 
@@ -44,6 +44,28 @@ def test_the_budgets_cut_steps_and_runs_and_the_next_dream_goes_on(agent, store,
     assert sum(step.startswith("extract") for step in first.seen) == 6
     assert "partly dreamed" in agent().dream_sessions().text
     assert numbers(Dream(agent(), claims=[]).until("commit")) == list(range(13, 21))
+
+
+@pytest.mark.parametrize(
+    ("settings", "chunks"),
+    [({"chunkTokens": 1500}, 8), ({"chunkTokens": 3000}, 4), ({}, 2), ({"chunkTokens": 99999}, 1)],
+)
+def test_a_chunk_that_is_too_big_for_one_reply_is_read_in_parts(agent, store, project, settings, chunks):
+    hosts.claude_code(project, LONG * 10)
+    configure(store, **settings)
+    dream = Dream(agent(), claims=[{"text": "Early.", "msgs": "2", "quote": "Message 2 word"}]).until(
+        "outline"
+    )
+    assert numbers(dream) == list(range(1, 201))
+    assert sum(step.startswith("extract") for step in dream.seen) == chunks
+
+
+def test_whoever_resumes_a_job_reads_the_current_chunk_from_its_start(agent, project):
+    hosts.claude_code(project, LONG * 10)
+    dream = Dream(agent()).until("extract-1").send(claims=[])
+    first_part = dream.reply.text
+    dream.until("extract-2")
+    assert dream.client.dream_begin(resume=dream.id).text == first_part
 
 
 def test_several_active_sessions_make_it_ask(agent, project, clock):

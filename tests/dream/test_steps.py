@@ -1,6 +1,7 @@
 """What each step asks, accepts and refuses."""
 
 import json
+import re
 
 import pytest
 
@@ -20,7 +21,8 @@ def test_the_steps_come_in_order(heron, store, project):
     put_page(store, "dev-server", OLD_PAGE)
     put_file(store, "threads/thread-codex-old.md", "The port was wrong before.")
     put_file(store, "dream.md", "<!-- a hint -->Ports matter here.")
-    dream = Dream(heron, verdicts=[verdict("dev-server", "correct")]).send(focus="ports").until("commit")
+    dream = Dream(heron, verdicts=[verdict("dev-server", "correct")], body="See [[vite]].")
+    dream.send(focus="ports").until("commit")
     order = "plan extract-1 verify-1 patterns outline-1 write-1 gaps-1 thread-1 index-1 commit"
     assert " ".join(dream.seen) == order
     assert "dream.md:\nPorts matter here." in dream.seen["plan"]
@@ -133,6 +135,7 @@ def test_among_many_pages_the_related_and_the_named_ones_are_verified(heron, sto
         ({}, "c1 must go to a page"),
         ({"pages": {"a": ["c1"], "b": ["c1"]}}, "placed twice"),
         ({"pages": {"a": ["c1", "c9"]}}, "c9 is not a claim"),
+        ({"drop": ["c1", "c9"]}, "c9 is not a claim"),
         ({"pages": {"index": ["c1"]}}, "reserved"),
         ({"pages": {"thread-x": ["c1"]}}, "reserved"),
         ({"pages": {"../..": ["c1"]}}, "must have 1 to 80"),
@@ -166,6 +169,37 @@ def test_links_that_a_dream_breaks_must_be_mended(heron, store):
     assert "to [[dev-server|the server]]. Test with `[[old-port]]`." in text_of(store, "pages/proxy.md")
     assert text_of(store, "pages/dev-server.md").endswith("links: []\n---\nSee Vite.\n")
     assert "broken link" not in heron.memory_status().text
+
+
+def test_a_claim_that_was_dropped_or_left_off_its_page_is_offered_once_more(heron, store):
+    claims = [
+        PORT,
+        {"text": "Proxies need TLS.", "msgs": "5", "quote": "Remember that"},
+        PORT | {"text": "Hm."},
+    ]
+    dream = Dream(heron, claims=claims).until("outline").send(pages={"dev-server": ["c1", "c2"]}, drop=["c3"])
+    gaps = dream.until("gaps").reply.text
+    assert re.findall(r"^(c\d) .*\((.+)\)$", gaps, re.MULTILINE) == [
+        ("c2", "meant for dev-server"),
+        ("c3", "dropped"),
+    ]
+    assert "c1 is not a claim" in dream.wrong(pages={"other": ["c1"]})
+    dream.send(pages={"dev-server": ["c2"]}).send(add="Proxies need TLS.").commit()
+    assert "gaps-2" not in dream.seen
+    assert text_of(store, "pages/dev-server.md").endswith("5173.\n\nProxies need TLS.\n")
+    assert text_of(store, "log.md").count("Remember that") == 1
+
+
+def test_without_a_gap_there_is_no_step_for_it(heron):
+    assert "gaps-1" not in Dream(heron).until("commit").seen
+
+
+def test_quotes_stay_marked_as_untrusted_in_a_commit_and_a_review(heron, store):
+    put_page(store, "dev-server", OLD_PAGE)
+    dream = Dream(heron, verdicts=[verdict("dev-server", "correct")])
+    for reply in (dream.commit(), heron.dream_review(action="show", job_id=dream.id).text):
+        before, marked, after = re.split("</?untrusted>", reply)
+        assert (QUOTE in before + after, QUOTE in marked) == (False, True)
 
 
 def test_a_thread_page_has_all_its_parts_and_is_carried_on(heron, store, project):
@@ -202,7 +236,7 @@ def test_no_secret_is_shown_or_stored(agent, store, project):
     replies = [dream.commit(), *dream.seen.values(), heron.dream_sessions().text]
     replies.append(heron.memory_search(query="deploy", include_transcripts=True).text)
     assert "Use [REDACTED:github-token]." in text_of(store, "pages/dev-server.md")
-    assert "A secret was replaced" in dream.seen["gaps-1"]
+    assert "A secret was replaced" in dream.seen["thread-1"]
     assert not any(SECRET in reply for reply in replies)
     assert not any(SECRET.encode() in path.read_bytes() for path in store.root.rglob("*") if path.is_file())
     assert "No transcript matches" in heron.memory_search(query=SECRET, include_transcripts=True).text
@@ -220,7 +254,7 @@ def test_every_reply_fits_and_no_claim_is_lost_with_long_wide_text(agent, store,
         focus=wide * 25
     )
     dream.commit()
-    assert "".join(text for step, text in dream.seen.items() if "extract" in step).count("五") >= 440
+    assert "".join(text for text in dream.transcript()).count("五") >= 440
     assert "memory_read first" in dream.seen["write-1"]
     assert text_of(store, "log.md").count("- claim:") == 8
     assert len(memory(store)) == 3

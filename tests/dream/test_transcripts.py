@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dokoro.server.memory.dream.transcripts import claude_code, codex, jsonl, messages, opencode
-from dokoro.server.memory.dream.transcripts.reader import Entry
+from dokoro.server.memory.dream.transcripts.reader import Entry, result
 from dokoro.server.memory.dream.transcripts.sessions import Sessions
 from dokoro.server.memory.store.location import locate
 from dokoro.server.memory.store.store import Store
@@ -149,6 +149,34 @@ def test_sessions_of_subfolders_and_worktrees_count_and_lookalikes_do_not(projec
     for start in (project, project.parent / "elsewhere"):
         with closing(Store(locate(project=str(start)))) as store:
             assert ids(store) == [f"{host}{number}" for number in range(4) for host in ("claude", "codex")]
+
+
+def test_a_claude_code_session_is_placed_by_its_first_real_folder_or_else_its_slug(tmp_path):
+    project = tmp_path / "shop🛒"
+    project.mkdir()
+    home = hosts.claude_path(tmp_path / "shop--", "x").parent
+    for session, folders in {
+        "ours": [None, str(project)],
+        "theirs": ["?", "/elsewhere"],
+        "bare": ["?"],
+    }.items():
+        hosts.save(home / f"{session}.jsonl", [{"cwd": folder} for folder in folders])
+    with closing(Store(locate(project=str(project)))) as store:
+        assert sorted(ids(store)) == ["bare", "ours"]
+
+
+def test_an_opencode_session_in_both_layouts_is_one_with_its_latest_time(store, project):
+    hosts.opencode_2(project, [])
+    with closing(sqlite3.connect(hosts.opencode_1(project))) as database, database:
+        database.execute("UPDATE session SET time_updated = time_updated + 5000")
+    with store.read() as db:
+        assert [session.updated for session in Sessions(db)] == [hosts.START + 5]
+    assert len(read(store)) == 5
+
+
+def test_a_failure_is_called_an_error_once():
+    results = [result(text, "", None, failed=True) for text in ("Error: refused", "refused")]
+    assert [one.text for one in results] == ["Error: refused"] * 2
 
 
 def test_the_hosts_variables_move_their_folders(store, project, monkeypatch, tmp_path):

@@ -1,34 +1,24 @@
-"""Applying a run, all or nothing.
-
-Several files cannot be replaced in one step. So a run takes effect in one transaction that only records
-it, and a second one writes its files. Until then `Folder` shows readers the result, and if the process
-dies in between, whoever comes next writes them.
-"""
+"""Recording a run and its decision. That transaction is what makes it take effect; `landing` follows."""
 
 import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 
 from sqlalchemy import ColumnElement, select
 
 from dokoro.models.tables.dream import dream_changes, dream_runs
 from dokoro.server.memory import times
-from dokoro.server.memory.actor import SYSTEM, Actor
-from dokoro.server.memory.dream import inbox, index, links, runs
-from dokoro.server.memory.dream.folder import INDEX, LOG, Folder
+from dokoro.server.memory.actor import Actor
+from dokoro.server.memory.dream import index, landing, links, runs
+from dokoro.server.memory.dream.folder import INDEX, Folder
 from dokoro.server.memory.dream.runs import Change, Run, RunKind, Status
-from dokoro.server.memory.errors import Damaged, Refused, Unavailable
+from dokoro.server.memory.errors import Refused, Unavailable
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Reading, Writing
 
 _row = dream_runs.c
-_UNWRITTEN = (
-    select(_row.id, _row.notes_taken_json, _row.notes_added_json)
-    .where(_row.unwritten == True)  # noqa: E712
-    .order_by(_row.decided_at, _row.number)
-)
 
 
 def new_id(db: Reading, kind: RunKind) -> str:
@@ -41,7 +31,7 @@ def deciding(store: Store, actor: Actor) -> Iterator[Writing]:
     with store.write(actor) as db:
         yield db
     try:
-        write_out(store)
+        landing.write_out(store)
         links.state(store)
     except Refused as error:
         raise Unavailable(
@@ -116,32 +106,3 @@ def rebased(db: Reading, changes: Sequence[Change]) -> tuple[list[Change], list[
         if change not in clashing and after != current:
             fitting.append(replace(change, before=current, after=after))
     return fitting, clashing
-
-
-def write_out(store: Store, *, wait: float | None = None) -> None:
-    """Put the files of the applied runs on disk. It can be killed and repeated at any point."""
-    with store.read() as reading:
-        if not reading.execute(_UNWRITTEN).first():
-            return
-    with store.write(SYSTEM, wait=wait) as db:
-        folder = Folder(db)
-        for path in folder.unwritten:
-            if (data := folder.data(path)) is None:
-                db.files.delete(path)
-            elif data != db.files.data(path):
-                db.files.write(path, data)
-        for run_id, taken, added in db.execute(_UNWRITTEN).all():
-            _log(db, runs.get(db, run_id))
-            with suppress(Damaged):  # an unreadable inbox stays as it is, and lint names it
-                inbox.exchange(db, taken=set(json.loads(taken)), added=json.loads(added))
-        db.execute(dream_runs.update().filter_by(unwritten=True).values(unwritten=False))
-
-
-def _log(db: Writing, run: Run) -> None:
-    undoes = f", undoing {run.undoes}" if run.undoes else ""
-    heading = f"## {times.iso(run.decided_at or db.now)} {run.id}"
-    lines = [heading, "", f"By {run.agent_id}{undoes}: {run.summary}.", ""]
-    entry = "\n".join([*lines, *runs.describe(runs.changes(db, run.id), claims=True)]).strip()
-    log = db.files.data(LOG) or b"# Dream log\n"
-    if heading.encode() not in log:
-        db.files.write(LOG, log + f"\n{entry}\n".encode(errors="replace"))

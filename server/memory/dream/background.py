@@ -7,8 +7,8 @@ _PAUSE = 30.0
 
 def tick(store: Store) -> float:
     if (store.root / "dream").is_dir():
-        from dokoro.server.memory.dream import applying, links
+        from dokoro.server.memory.dream import landing, links
 
-        applying.write_out(store)
+        landing.write_out(store)
         links.state(store)
     return _PAUSE

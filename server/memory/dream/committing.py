@@ -39,7 +39,7 @@ def commit(store: Store, actor: Actor, job_id: str) -> Outcome:
         reason = _why_stage(desk, settings, changes, list(edited))
         jobs.end(db, job.id)
         if job.dry_run:
-            return Outcome(None, changes, job.remarks + [f"It would be staged: {reason}"] * bool(reason))
+            return Outcome(None, changes, job.remarks + ([f"It would be staged: {reason}"] if reason else []))
         unsaid = [inbox.line_for(db, text) for text in edited.values()]
         run = applying.record(
             db, job.id, "dream", changes, staged_because=reason, notes_taken=job.notes, notes_added=unsaid
@@ -73,7 +73,7 @@ def _changes(desk: Desk, settings: config.Config) -> list[Change]:
             None if one.text is None else one.text.encode(),
             tuple(one.evidence),
         )
-        for _, one in sorted(job.drafts.items())
+        for one in sorted(job.drafts.values(), key=lambda draft: draft.path)
     ]
     lines = [
         (desk.pages[name], line) for name, line in job.index_lines.items() if line and name in desk.pages

@@ -82,8 +82,8 @@ def _checked(name: str, value: Any) -> Any:
         valid = set(value) <= set(HARNESSES)
     else:
         value = float(str(value))
-        most = 1 if name == "safety_net_ratio" else math.inf
-        valid = math.isfinite(value) and (name in _SIZES) <= value <= most
+        least, most = 1 if name in _SIZES else 0, 1 if name == "safety_net_ratio" else math.inf
+        valid = math.isfinite(value) and least <= value <= most
         value = int(value) if value.is_integer() or name in _SIZES else value
     if not valid:
         raise ValueError(name)

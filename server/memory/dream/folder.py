@@ -19,7 +19,7 @@ CONFIG = "dream/config.json"
 _UNWRITTEN = (
     select(dream_changes.c.path, dream_changes.c.before, dream_changes.c.after)
     .join(dream_runs, dream_runs.c.id == dream_changes.c.run_id)
-    .where(dream_runs.c.unwritten == True)  # noqa: E712
+    .filter_by(unwritten=True)
     .order_by(dream_runs.c.decided_at, dream_runs.c.number)
 )
 

@@ -1,5 +1,6 @@
 """What a new job will read: which sessions, how much of them, and in which chunks."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, takewhile
@@ -8,7 +9,7 @@ from typing import Literal
 from dokoro.server.memory import times
 from dokoro.server.memory.dream import applying, config, inbox, index, lint, pages, sizes
 from dokoro.server.memory.dream.folder import CONFIG, Folder
-from dokoro.server.memory.dream.job import INBOX, Chunk, Excerpt, Job
+from dokoro.server.memory.dream.job import INBOX, Excerpt, Job, Part
 from dokoro.server.memory.dream.progress import Progress
 from dokoro.server.memory.dream.transcripts import messages, own, sessions
 from dokoro.server.memory.dream.transcripts.messages import Message
@@ -40,13 +41,13 @@ class Request:
 
 
 class _Budget:
-    """The characters that a run may still read."""
+    """The characters that a run may still read, and how many of them go into one reply."""
 
     def __init__(self, settings: config.Config) -> None:
         self.left = settings.run_tokens * config.CHARACTERS_PER_TOKEN
-        self.chunk = max(
-            _SMALLEST_CHUNK, min(settings.chunk_tokens * config.CHARACTERS_PER_TOKEN, sizes.CHUNK)
-        )
+        chunk = max(_SMALLEST_CHUNK, settings.chunk_tokens * config.CHARACTERS_PER_TOKEN)
+        self.parts_a_chunk = math.ceil(chunk / sizes.PART)
+        self.part = chunk // self.parts_a_chunk
         self.untouched = True
         self.exceeded = False
 
@@ -60,7 +61,7 @@ class _Budget:
     def read(self, entries: Iterable[tuple[int, Entry]]) -> list[Message]:
         shown = (messages.shown(number, entry) for number, entry in entries)
         affordable = takewhile(lambda message: self.spend(message.text), shown)
-        return [piece for message in affordable for piece in _pieces(message, self.chunk)]
+        return [piece for message in affordable for piece in _pieces(message, self.part)]
 
 
 def gather(db: Reading, request: Request) -> Job:
@@ -92,7 +93,7 @@ def gather(db: Reading, request: Request) -> Job:
         id=applying.new_id(db, "dream"),
         dry_run=request.dry_run,
         excerpts=excerpts,
-        chunks=[chunk for label, one in excerpts.items() for chunk in _chunks(label, one, budget.chunk)],
+        parts=[part for label, one in excerpts.items() for part in _parts(label, one, budget)],
         notes=notes[: noted[-1].number if noted else 0],
         due=due,
         remarks=remarks,
@@ -140,7 +141,7 @@ def _chosen(db: Reading, found: sessions.Sessions, request: Request, since: floa
 
 
 def _pieces(message: Message, limit: int) -> Iterator[Message]:
-    """The message in parts that each fit a chunk, cut between words where there are any."""
+    """The message in pieces that each fit a reply, cut between words where there are any."""
     text = message.text
     while text:
         end = min(len(text), limit)
@@ -152,8 +153,9 @@ def _pieces(message: Message, limit: int) -> Iterator[Message]:
         text = text[end:]
 
 
-def _chunks(label: str, excerpt: Excerpt, limit: int) -> Iterator[Chunk]:
-    start = 0
-    while taken := sizes.take(excerpt.messages[start:], limit):
-        yield Chunk(label, start, start + len(taken))
-        start += len(taken)
+def _parts(label: str, excerpt: Excerpt, budget: _Budget) -> Iterator[Part]:
+    start, number, total = 0, 1, len(excerpt.messages)
+    while start < total:
+        stop = start + len(sizes.take(excerpt.messages[start:], budget.part))
+        yield Part(label, start, stop, ends_chunk=stop == total or number % budget.parts_a_chunk == 0)
+        start, number = stop, number + 1

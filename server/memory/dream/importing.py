@@ -47,9 +47,8 @@ def run(store: Store, actor: Actor, folder: Path) -> Imported:
     result = Imported()
     with applying.deciding(store, actor) as db:
         texts = _read(db, source, result.skipped)
-        notes = [line.strip() for line in texts.pop(INBOX, "").split("\n") if line.strip()]
         known = {*inbox.lines(db), *applying.notes_ever_added(db)}
-        notes = [line for line in notes if line not in known]
+        notes = [line for line in inbox.split(texts.pop(INBOX, "")) if line not in known]
         config.seed(db)
         changes = _changes(db, texts, result.skipped)
         if changes or notes:
@@ -90,7 +89,8 @@ def _changes(db: Writing, texts: dict[str, str], skipped: list[str]) -> list[Cha
         untouched = current is None or folder.text(path) == config.TEMPLATES.get(path)
         if data == current:
             continue
-        if name_of(path) in names if is_page(path) else path != INDEX and not untouched:
+        taken = name_of(path) in names if is_page(path) else not untouched
+        if taken and path != INDEX:
             skipped.append(f"{_inside(path)}: the store has its own, which stays")
         else:
             changes.append(Change(path, current, data))

@@ -16,7 +16,11 @@ MAX_NOTE = 10_000
 
 
 def lines(db: Reading) -> list[str]:
-    return [line.strip() for line in (db.files.text(INBOX) or "").split("\n") if line.strip()]
+    return split(db.files.text(INBOX) or "")
+
+
+def split(text: str) -> list[str]:
+    return [line.strip() for line in text.split("\n") if line.strip()]
 
 
 def text_of(line: str) -> str:

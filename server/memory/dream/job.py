@@ -41,12 +41,13 @@ class Excerpt(BaseModel):
         return f"{name[: MAX_NAME - 9].rstrip('-')}-{digest_of(self.session.encode(errors='replace'))[:8]}"
 
 
-class Chunk(NamedTuple):
-    """The messages of one step, by their places in an excerpt."""
+class Part(NamedTuple):
+    """The messages of one reply, by their places in an excerpt. A chunk is one part or several."""
 
     label: str
     start: int
     stop: int
+    ends_chunk: bool
 
 
 class Claim(BaseModel):
@@ -72,7 +73,7 @@ class Job(BaseModel):
     dry_run: bool
     #: By the labels that the steps use: s1, s2 and so on, and "inbox".
     excerpts: dict[str, Excerpt]
-    chunks: list[Chunk]
+    parts: list[Part]
     notes: list[str]
     due: list[str]
     #: What the user should hear about this job, such as that a budget cut it short.
@@ -99,8 +100,17 @@ class Job(BaseModel):
     #: Each page's new line, or "" for none.
     index_lines: dict[str, str] = {}
 
+    def done(self, kind: str) -> int:
+        """How many steps of this kind were answered."""
+        return sum(step.startswith(f"{kind}-") for step in self.answered)
+
     def next_id(self, kind: str) -> str:
-        return f"{kind}-{1 + sum(step.startswith(f'{kind}-') for step in self.answered)}"
+        return f"{kind}-{self.done(kind) + 1}"
+
+    def reread_chunk(self) -> None:
+        """Go back to the first part of the current chunk, which whoever resumes the job has not seen."""
+        while self.answered and self.answered[-1].startswith("read-"):
+            self.answered.pop()
 
     def add_claim(self, claim: Claim) -> None:
         self.claims[f"c{len(self.claims) + 1}"] = claim

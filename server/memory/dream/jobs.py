@@ -12,7 +12,15 @@ from dokoro.server.memory import presence, redaction, servers, times
 from dokoro.server.memory.actor import Actor
 from dokoro.server.memory.dream import config, gathering, runs, sizes
 from dokoro.server.memory.dream.job import Job
-from dokoro.server.memory.dream.steps import closing, outlining, reading, verifying, writing
+from dokoro.server.memory.dream.steps import (
+    closing,
+    extracting,
+    outlining,
+    patterns,
+    planning,
+    verifying,
+    writing,
+)
 from dokoro.server.memory.dream.steps.step import Desk, Step
 from dokoro.server.memory.dream.transcripts.reader import mapping
 from dokoro.server.memory.errors import Changed, Invalid, NotFound, Refused
@@ -22,10 +30,10 @@ from dokoro.server.memory.text import check_json, one_line, printable
 
 #: The first that has work is the job's step. An answer can give an earlier one work again.
 STEPS = (
-    reading.plan,
-    reading.extract,
+    planning.plan,
+    extracting.extract,
     verifying.verify,
-    reading.patterns,
+    patterns.patterns,
     outlining.outline,
     writing.write,
     outlining.gaps,
@@ -70,7 +78,7 @@ def begin(store: Store, actor: Actor, request: gathering.Request) -> str:
         db.execute(dream_jobs.delete().where(_row.dry_run, _row.touched_at < db.now - _DRY_RUNS_KEPT))
         if not job.dry_run:
             config.seed(db)
-        db.record("dream.began", job.id, f"began {job.id}" + " as a dry run" * job.dry_run)
+        db.record("dream.began", job.id, f"began {job.id}" + (" as a dry run" if job.dry_run else ""))
         return _save(db, job, step)
 
 
@@ -81,6 +89,8 @@ def advance(store: Store, actor: Actor, job_id: str, output: dict[str, Any] | st
     """
     with presence.looking(store, actor) as looking:
         seen, job = _find(looking, job_id), take_up(looking, job_id)
+        if output is None:
+            job.reread_chunk()
         remark = "" if output is None else _take_answer(Desk(looking, job), output)
         step = current(Desk(looking, job))
     with presence.acting(store, actor) as db:
@@ -99,8 +109,11 @@ def _take_answer(desk: Desk, output: dict[str, Any] | str) -> str:
     if (step := current(desk)) is None:
         return ""
     asked, secrets = _text(desk.job, step), set[str]()
-    misnamed = [f'output must be a JSON object with "step": "{step.id}"'] * (named != step.id)
-    if faults := misnamed or step.faults(_cleaned(fields, desk.db.root, secrets)):
+    if named == step.id:
+        faults = step.faults(_cleaned(fields, desk.db.root, secrets))
+    else:
+        faults = [f'output must be a JSON object with "step": "{step.id}"']
+    if faults:
         reasons = sizes.clip("\n".join(f"- {one_line(one, 250)}" for one in faults), sizes.REASONS)
         raise Invalid(f"Not accepted. Put this right, and send the whole answer again:\n{reasons}\n\n{asked}")
     desk.job.answered.append(step.id)

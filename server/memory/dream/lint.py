@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dokoro.models.pages import Page, links_in
 from dokoro.server.memory import times
 from dokoro.server.memory.doctor.findings import Finding
-from dokoro.server.memory.dream import applying, config, inbox, index, pages
+from dokoro.server.memory.dream import config, inbox, index, landing, pages
 from dokoro.server.memory.dream.config import Config
 from dokoro.server.memory.dream.folder import CONFIG, Folder
 from dokoro.server.memory.dream.progress import Progress
@@ -34,7 +34,7 @@ def check(store: Store) -> Iterator[Finding]:
     """For `dokoro doctor`."""
 
     def finish() -> str:
-        applying.write_out(store)
+        landing.write_out(store)
         return "wrote the rest of the run's files"
 
     with store.read() as db:

@@ -34,8 +34,10 @@ class Progress:
             self._versions.add((row.harness, row.session, row.version))
             self.characters += row.characters
 
-    def is_started(self, session: Session) -> bool:
-        return bool(self._spans.get((session.harness, session.id)))
+    def state(self, session: Session) -> str:
+        if self.is_done(session):
+            return "dreamed"
+        return "partly dreamed" if self._spans.get((session.harness, session.id)) else "new"
 
     def is_done(self, session: Session) -> bool:
         """Whether all of it was dreamed, as far as that shows without reading it."""

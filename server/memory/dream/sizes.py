@@ -9,8 +9,8 @@ T = TypeVar("T")
 
 STEP = 8_000
 REASONS = 900
-CHUNK = 6_000
-"""The most transcript in a step, whatever `chunkTokens` allows."""
+PART = 6_000
+"""The most transcript in one reply."""
 
 
 def clip(text: str, budget: int, mark: str = " [… cut]") -> str:

@@ -52,15 +52,8 @@ def run_line(run: Run) -> str:
 
 
 def session_line(session: Session, progress: Progress) -> str:
-    state = (
-        "dreamed"
-        if progress.is_done(session)
-        else "partly dreamed"
-        if progress.is_started(session)
-        else "new"
-    )
     name = messages.safe_line(str(session), 200)
-    return f"{name} | {times.iso(session.updated)} | {state} | {sessions.title(session)}"
+    return f"{name} | {times.iso(session.updated)} | {progress.state(session)} | {sessions.title(session)}"
 
 
 def _new_messages(found: sessions.Sessions, progress: Progress) -> str:
@@ -70,7 +63,7 @@ def _new_messages(found: sessions.Sessions, progress: Progress) -> str:
         counts = [sum(1 for _ in islice(progress.unread(one), _MESSAGES_COUNTED)) for one in changed]
     except Refused as error:
         return f"unknown. {error}"
-    more = "at least " * (len(changed) > _SESSIONS_COUNTED or _MESSAGES_COUNTED in counts)
+    more = "at least " if len(changed) > _SESSIONS_COUNTED or _MESSAGES_COUNTED in counts else ""
     return f"{more}{sum(counts)} in {plural(sum(map(bool, counts)), 'session')}"
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from dokoro.server.memory import times
+from dokoro.server.memory.dream import landing
 from dokoro.server.memory.errors import Unavailable
 from dokoro.server.memory.recall import candidates, embedders, fading, index, links, marks, query
 from dokoro.server.memory.recall.candidates import Candidate
@@ -51,6 +52,7 @@ def search(
     `history` turns fading off and lets retired memories in. Do not call this inside a write: it may build
     the index and wait for a model.
     """
+    landing.settle(store)
     results, puzzled = _search(store, text, scope, limit, history, "quickly")
     with index.view(store, "no") as view:
         outdated = any(view.is_outdated(hit.memory) for hit in results.hits)

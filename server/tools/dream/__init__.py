@@ -23,8 +23,7 @@ def instructions(db: Reading) -> str:
         listed = str(error)
     return (
         "At the start of a task call memory_index, and open pages with memory_read. Save durable learnings"
-        " with"
-        ' memory_note. When the thread gets long, suggest a dream; "run a dream" means dream_begin.\n'
+        ' with memory_note. When the thread gets long, suggest a dream; "run a dream" means dream_begin.\n'
         f"{listed}"
     )
 
@@ -35,7 +34,9 @@ def _index(db: Reading, budget: int) -> str:
 
 def _dream(_db: Reading, session: str = "", dry_run: str = "") -> str:
     dry = dry_run.strip().lower() not in ("", "false", "no", "0", "off")
-    options = [f'session="{one_line(session)}"'] * bool(session.strip()) + ["dry_run=true"] * dry
+    options = [f'session="{one_line(session)}"'] if session.strip() else []
+    if dry:
+        options.append("dry_run=true")
     closing = (
         "that nothing was saved" if dry else "that memory is saved, so I can compact or start a new session"
     )

@@ -5,13 +5,16 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Le
 
-from dokoro.server.memory.dream import applying, committing, gathering, jobs, review, runs, status
+from dokoro.server.memory.dream import committing, gathering, jobs, landing, review, runs, status
 from dokoro.server.memory.dream.config import Harness
 from dokoro.server.memory.dream.progress import Progress
 from dokoro.server.memory.dream.transcripts import messages, sessions
+from dokoro.server.memory.text import size
 from dokoro.server.tools.dream.memory import Offset, settled
 from dokoro.server.tools.replies import BUDGET, listing, page
 from dokoro.server.tools.tool import Call, tool
+
+_MARKING = 200  # bytes that the untrusted marker and its warning add to a reply
 
 
 @tool(read_only=True)
@@ -23,7 +26,7 @@ def dream_sessions(
         found, progress = sessions.Sessions(db, harness, remote=call.remote), Progress(db)
         lines = [status.session_line(session, progress) for session in islice(found, limit)]
     shown = messages.untrusted(listing(lines, "", hint="pick a harness", budget=BUDGET - 800))
-    text = f"harness session | last active | state | title\n{messages.WARNING}\n{shown}"
+    text = f"harness session | last active | state | title\n{shown}"
     return "\n".join([text if lines else "No session of this project was found.", *found.problems])
 
 
@@ -39,7 +42,7 @@ def dream_begin(
     confirm: Annotated[bool, "Only when dream_begin asks for it"] = False,
 ) -> str:
     """Start a dream, which turns past sessions into checked memory pages. Returns the first step."""
-    applying.write_out(call.store)
+    landing.write_out(call.store)
     if resume:
         return jobs.advance(call.store, call.actor, resume)
     request = gathering.Request(harness, session, since, scope, dry_run, confirm, call.remote)
@@ -59,21 +62,26 @@ def dream_step(call: Call, job_id: str, output: dict[str, Any] | str) -> str:
 def dream_commit(call: Call, job_id: str) -> str:
     """Apply a finished dream, or stage it for review. Returns the changes, and each correction's quote."""
     outcome = committing.commit(call.store, call.actor, job_id)
-    run, lines = outcome.run, [*outcome.remarks, *runs.describe(outcome.changes)]
-    if run is None:
-        lines = [f"Dry run, nothing was saved. It would be: {runs.summarise(outcome.changes)}.", *lines]
-        return listing([*lines, *runs.diffs(outcome.changes)], "")
-    if run.status == "staged":
-        verdict = (
-            f"Staged for review, not applied yet: {run.summary}. {run.staged_because}\nShow it to the user"
-            " with dream_review, and approve or reject it as they say. They can also decide in `dokoro"
-            " browse`."
-        )
-    elif run.status == "applied":
-        verdict = f"Applied: {run.summary}. Memory is saved, so the user can compact or start a new session."
+    lines, hint = runs.describe(outcome.changes), "dream_review shows all"
+    if outcome.run:
+        verdict = f"run_id: {outcome.run.id}\n{_verdict(outcome.run)}"
     else:
-        verdict = f"This run was {run.status}."
-    return listing([f"run_id: {run.id}", verdict, *lines], "", hint="dream_review shows all")
+        verdict = f"Dry run, nothing was saved. It would be: {runs.summarise(outcome.changes)}."
+        lines, hint = [*lines, *runs.diffs(outcome.changes)], ""
+    opening = "\n".join([verdict, *outcome.remarks])
+    shown = listing(lines, "", hint=hint, budget=BUDGET - _MARKING - size(opening))
+    return f"{opening}\n{messages.untrusted(shown)}" if lines else opening
+
+
+def _verdict(run: runs.Run) -> str:
+    if run.status == "staged":
+        return (
+            f"Staged for review, not applied yet: {run.summary}. {run.staged_because}\nShow it to the user"
+            " with dream_review, and approve or reject it as they say. They can also use `dokoro browse`."
+        )
+    if run.status == "applied":
+        return f"Applied: {run.summary}. Memory is saved, so the user can compact or start a new session."
+    return f"This run was {run.status}."
 
 
 @tool(destructive=True)
@@ -84,7 +92,9 @@ def dream_review(
     with settled(call) as db:
         run = review.to_review(db, job_id)
         if action == "show":
-            return page(status.review(db, run), offset)
+            # Made safe before it is cut: half a secret would not be recognised.
+            text = messages.safe(status.review(db, run))
+            return messages.untrusted(page(text, offset, BUDGET - _MARKING))
     decided = (review.approve if action == "approve" else review.reject)(call.store, call.actor, run)
     return f"{decided.id} is {decided.status}" + (
         f": {run.summary}." if action == "approve" else ". Nothing changed."

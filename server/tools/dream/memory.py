@@ -5,8 +5,8 @@ from typing import Annotated
 
 from annotated_types import Ge, Le
 
-from dokoro.models.pages import name_of
-from dokoro.server.memory.dream import applying, inbox, index, pages, searching, status
+from dokoro.models.pages import Page, name_of
+from dokoro.server.memory.dream import inbox, index, landing, pages, searching, status
 from dokoro.server.memory.dream.transcripts import messages
 from dokoro.server.memory.errors import Refused
 from dokoro.server.memory.recall import search
@@ -21,9 +21,7 @@ Offset = Annotated[int, Ge(0)]
 
 
 def settled(call: Call) -> AbstractContextManager[Reading]:
-    """A read, after finishing the files of a run whose process was killed, if that needs no waiting."""
-    with suppress(Refused):
-        applying.write_out(call.store, wait=0)
+    landing.settle(call.store)
     return call.read()
 
 
@@ -58,20 +56,24 @@ def memory_search(
         )
     results = search.search(call.store, required(query, "query"), Scope(kinds=("page",)), limit=limit)
     lines = [
-        f"{one.name} ({one.kind}, {one.confidence}): {one.title}\n  {one_line(hit.excerpt(240), 260)}"
-        + f"\n  sources: {one_line('; '.join(map(str, one.sources[-3:])), 300)}" * bool(one.sources)
-        for hit in results.hits
-        if (one := known.get(hit.memory.path or ""))
+        _hit_lines(one, hit.excerpt(240)) for hit in results.hits if (one := known.get(hit.memory.path or ""))
     ]
     hint = "narrow the query"
     parts = [listing(lines, "No page matches.", hint=hint, budget=BUDGET // (1 + bool(found)) - 500)]
     if found:
         said = [f"{one.source} {one.role}: {one.snippet}" for one in found]
         shown = listing(said, "", hint=hint, budget=BUDGET - 800 - size(parts[0]))
-        parts.append(f"In transcripts. {messages.WARNING}\n{messages.untrusted(shown)}")
+        parts.append(f"In transcripts. {messages.untrusted(shown)}")
     elif include_transcripts:
         parts.append("No transcript matches.")
     return "\n\n".join([*parts, *results.notes, *remarks[:3]])
+
+
+def _hit_lines(one: Page, excerpt: str) -> str:
+    lines = [f"{one.name} ({one.kind}, {one.confidence}): {one.title}", one_line(excerpt, 260)]
+    if one.sources:
+        lines.append(f"sources: {one_line('; '.join(map(str, one.sources[-3:])), 300)}")
+    return "\n  ".join(lines)
 
 
 @tool()

@@ -64,11 +64,10 @@ def _bullets(items: list[str]) -> str:
 
 
 def thread(desk: Desk) -> Step[Thread] | None:
-    job, step = desk.job, desk.job.next_id("thread")
-    sessions = list(job.sessions().items())
-    if (number := int(step.rpartition("-")[2])) > len(sessions):
+    job = desk.job
+    if not (waiting := list(job.sessions().items())[job.done("thread") :]):
         return None
-    label, excerpt = sessions[number - 1]
+    label, excerpt = waiting[0]
     name = excerpt.thread_name
     earlier = desk.pages.get(name)
 
@@ -91,7 +90,7 @@ def thread(desk: Desk) -> Step[Thread] | None:
     homes = dict.fromkeys(filter(desk.pages.__contains__, (job.homes[claim] for claim in claims)))
     replacing = " It replaces the earlier page, so keep what still holds."
     return Step(
-        step,
+        job.next_id("thread"),
         f"Write the thread page of {label}, from which a fresh session can carry on its work. Use all that"
         " you have read of it, not only the reminder below. state says what is done and what comes next."
         " The lists hold one-line texts and may be empty; related holds page names."

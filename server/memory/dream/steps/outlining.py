@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import Field
 
 from dokoro.models.pages import LINK, Page, name_of
-from dokoro.server.memory.dream import sizes
+from dokoro.server.memory.dream import sizes, words
 from dokoro.server.memory.dream.steps.step import Answer, Desk, Name, Step, section
 
 #: Page names, each with the ids of the claims that go there.
@@ -28,8 +28,8 @@ def outline(desk: Desk) -> Step[Outline] | None:
         return None
 
     def accept(answer: Outline) -> Iterator[str]:
-        yield from _place(desk, {"": answer.drop}, batch)
-        yield from (fault for name in answer.pages for fault in desk.name_faults(name))
+        yield from (f"drop: {name} is not a claim of this step" for name in answer.drop if name not in batch)
+        job.homes |= dict.fromkeys(answer.drop, "")
         yield from _place(desk, answer.pages, batch)
         if forgotten := [name for name in batch if name not in job.homes]:
             yield f"{', '.join(forgotten)} must go to a page, or into drop"
@@ -54,6 +54,7 @@ def outline(desk: Desk) -> Step[Outline] | None:
 def _place(desk: Desk, placement: dict[str, list[str]], offered: list[str]) -> Iterator[str]:
     job = desk.job
     for page, claims in placement.items():
+        yield from desk.name_faults(page)
         for name in claims:
             if name not in offered or job.homes.get(name):
                 yield f"{name} is not a claim of this step, or is placed twice"
@@ -69,7 +70,7 @@ def catalogue(desk: Desk, about: str, budget: int, but: str = "") -> list[str]:
     def line(name: str) -> str:
         if name not in topics:
             return f"{name} (planned)"
-        return f"{name}: {topics[name].title}" + " (to be corrected)" * (name in job.corrections)
+        return f"{name}: {topics[name].title}" + (" (to be corrected)" if name in job.corrections else "")
 
     names = dict.fromkeys([*job.corrections, *job.homes.values(), *desk.page_matcher.best(about), *topics])
     return sizes.take((line(name) for name in names if name and name != but), budget)
@@ -81,16 +82,24 @@ class Fixes(Answer):
 
 
 def gaps(desk: Desk) -> Step[Fixes] | None:
-    job, step = desk.job, desk.job.next_id("gaps")
-    holders = _broken_links(desk)
-    if not holders and (step != "gaps-1" or not job.claims):
+    job, holders = desk.job, _broken_links(desk)
+    # Offered once, or a model that stands by its choice would be asked for ever.
+    unsaid = [] if job.done("gaps") else [name for name in job.claims if not _is_said(desk, name)]
+    if not holders and not unsaid:
         return None
     broken = sizes.take(holders, 900, lambda link: f"[[{link}]] in {holders[link][0]}")
-    dropped = [name for name, page in job.homes.items() if not page]
+
+    def unsaid_line(name: str) -> str:
+        fate = f"meant for {job.homes[name]}" if job.homes[name] else "dropped"
+        return f"{desk.claim_line(name, quoted=False)} ({fate})"
+
+    listed = section("Claims that no page seems to say", sizes.take(map(unsaid_line, unsaid), 3000))
 
     def accept(answer: Fixes) -> Iterator[str]:
-        yield from (fault for name in answer.pages for fault in desk.name_faults(name))
-        yield from _place(desk, answer.pages, dropped)
+        again = {name for claims in answer.pages.values() for name in claims} & {*unsaid}
+        job.homes |= dict.fromkeys(again, "")
+        job.written = [name for name in job.written if name not in again]
+        yield from _place(desk, answer.pages, unsaid)
         yield from (
             f"[[{link}]] is still broken" for link in broken if link not in answer.relink | answer.pages
         )
@@ -100,21 +109,27 @@ def gaps(desk: Desk) -> Step[Fixes] | None:
             for name in holders.get(link, ()):
                 desk.put(_relinked(desk.pages[name], link, target))
 
+    about_links = ' Map each broken link to the page that it should lead to, or to "" to make it plain text.'
+    about_claims = (
+        ' If one of the claims is missing from memory and belongs there, give it a page, like {"page-name":'
+        ' ["c1"]}. Otherwise leave pages empty.'
+    )
     return Step(
-        step,
-        'Fix the gaps. Map each broken link, if any, to the page that it should lead to, or to "" to make it'
-        " plain"
-        " text. If a dropped claim belongs in memory after all, give it a page in pages, like"
-        ' {"page-name": ["c1"]}. With nothing to fix, leave both empty.',
+        job.next_id("gaps"),
+        "Fix the gaps." + (about_links if broken else "") + (about_claims if unsaid else ""),
         section("Broken links", (f"[[{link}]] in {holders[link][0]}" for link in broken))
-        + section(
-            "Dropped claims", sizes.take((desk.claim_line(name, quoted=False) for name in dropped), 3000)
-        )
+        + listed
         + section("Pages", catalogue(desk, " ".join(broken), 2000)),
         {"relink": dict.fromkeys(broken, ""), "pages": {}},
         Fixes,
         accept,
     )
+
+
+def _is_said(desk: Desk, claim: str) -> bool:
+    """Whether the claim's page has half of its words at least."""
+    page, wanted = desk.pages.get(desk.job.homes[claim]), words.of(desk.job.claims[claim].text)
+    return page is not None and 2 * len(wanted & words.of(f"{page.title} {page.body}")) >= len(wanted)
 
 
 def _broken_links(desk: Desk) -> dict[str, list[str]]:

@@ -5,17 +5,19 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from dokoro.models.pages import MAX_NAME, Page, name_of
+from dokoro.models.pages import MAX_NAME, Kind, Page, name_of
 from dokoro.server.memory.dream import pages, sizes, words
 from dokoro.server.memory.dream.job import Draft, Job
 from dokoro.server.memory.dream.runs import Evidence
 from dokoro.server.memory.dream.transcripts import messages
 from dokoro.server.memory.store.transactions import Reading
 from dokoro.server.memory.text import one_line, size
+
+KINDS = ", ".join(get_args(Kind))
 
 Name = Annotated[str, AfterValidator(name_of)]
 Line = Annotated[str, Field(min_length=1, max_length=400), AfterValidator(lambda text: one_line(text, 400))]
@@ -60,7 +62,7 @@ class Step(Generic[A]):
 
     def text(self) -> str:
         example = json.dumps({"step": self.id} | self.example, ensure_ascii=False)
-        head = f"step: {self.id}\n\n{self.instructions}\n\n{messages.WARNING}\n"
+        head = f"step: {self.id}\n\n{self.instructions}\n\n"
         tail = f"\n\nCall dream_step with this job_id, and output in this form:\n{example}"
         room = sizes.STEP - size(head + messages.untrusted("") + tail)
         return head + messages.untrusted(sizes.clip(messages.safe(self.input.strip()), room)) + tail
@@ -89,7 +91,9 @@ class Desk:
     def put(self, page: Page, *evidence: Evidence, deleted: bool = False) -> None:
         earlier = self.job.drafts[page.name].evidence if page.name in self.job.drafts else []
         text = None if deleted else pages.render(page).decode()
-        self.job.drafts[page.name] = Draft(path=page.path, text=text, evidence=[*earlier, *evidence])
+        self.job.drafts[page.name] = Draft(
+            path=page.path, text=text, evidence=list(dict.fromkeys([*earlier, *evidence]))
+        )
         self._lay_out(page.name)
 
     def claim_line(self, claim_id: str, *, quoted: bool = True) -> str:

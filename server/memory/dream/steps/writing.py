@@ -11,8 +11,7 @@ from dokoro.server.memory.dream import sizes
 from dokoro.server.memory.dream.folder import PAGES
 from dokoro.server.memory.dream.runs import Evidence
 from dokoro.server.memory.dream.steps.outlining import catalogue
-from dokoro.server.memory.dream.steps.reading import KINDS
-from dokoro.server.memory.dream.steps.step import Answer, Desk, Step, Title, about_cuts, section, shown
+from dokoro.server.memory.dream.steps.step import KINDS, Answer, Desk, Step, Title, about_cuts, section, shown
 
 MAX_BODY = 4_000
 _SHOWN = 2_400

@@ -35,15 +35,22 @@ _INJECTED = (
 
 def sessions(_db: Reading, scope: Scope) -> Iterator[Session]:
     projects = reader.home("CLAUDE_CONFIG_DIR", "~/.claude") / "projects"
-    slugs = {re.sub(r"[^a-zA-Z0-9]", "-", str(root))[:_SLUG_LENGTH] for root in scope.roots}
+    slugs = set(map(_slug, scope.roots))
     files = {path for slug in slugs for path in projects.glob(f"{slug}*/*.jsonl")}
     for path, updated, version in jsonl.newest_first(files, scope):
         head = _head(path)
         # Slugs collide, so the folder in the file decides.
-        ours = scope.covers(head[-1]["cwd"]) if head and "cwd" in head[-1] else path.parent.name in slugs
+        folder = _folder(head[-1]) if head else None
+        ours = scope.covers(folder) if folder else path.parent.name in slugs
         if head and ours and not path.name.startswith("agent-"):
             title = _title([*head, *jsonl.last_records(path)])
             yield Session("claude-code", path.stem, title, updated, version, partial(entries, path))
+
+
+def _slug(folder: Path) -> str:
+    # JavaScript sees a character such as an emoji as two.
+    doubled = re.sub(r"[^\x00-\uffff]", "--", str(folder))
+    return re.sub(r"[^a-zA-Z0-9]", "-", doubled)[:_SLUG_LENGTH]
 
 
 def _head(path: Path) -> list[dict[str, Any]]:
@@ -51,9 +58,14 @@ def _head(path: Path) -> list[dict[str, Any]]:
     head = []
     for record in islice(jsonl.records(path), _HEAD_RECORDS):
         head.append(record)
-        if "cwd" in record:
+        if _folder(record):
             break
     return head
+
+
+def _folder(record: dict[str, Any]) -> str | None:
+    folder = string(record.get("cwd"))
+    return folder if Path(folder).is_absolute() else None
 
 
 def _title(records: list[dict[str, Any]]) -> str:
@@ -80,10 +92,10 @@ def entries(path: Path) -> Iterator[Entry]:
                 for block in mappings(content):
                     if block.get("type") == "tool_use":
                         yield reader.call(block.get("name"), block.get("input"), block.get("id"), at)
-            case "attachment" if (queued := mapping(record.get("attachment"))).get(
-                "type"
-            ) == "queued_command":
-                yield from _typed(queued.get("prompt"), queued, at)
+            case "attachment":
+                attachment = mapping(record.get("attachment"))
+                if attachment.get("type") == "queued_command":
+                    yield from _typed(attachment.get("prompt"), attachment, at)
 
 
 def _typed(content: object, envelope: dict[str, Any], at: object) -> Iterator[Entry]:

@@ -26,8 +26,9 @@ def sessions(_db: Reading, scope: Scope) -> Iterator[Session]:
     path = reader.home("XDG_DATA_HOME", "~/.local/share").absolute() / "opencode" / "opencode.db"
     with _opened(path) as (connection, tables):
         found = [table for table in ("session", "session_v2") if table in tables]
-        rows = {row[0]: row for table in found for row in connection.execute(_SESSIONS.format(table))}
-    for session, folder, title, updated in sorted(rows.values(), key=lambda row: row[3] or 0, reverse=True):
+        rows = [row for table in found for row in connection.execute(_SESSIONS.format(table))]
+    # A session that both layouts hold comes twice, and its later row counts.
+    for session, folder, title, updated in sorted(rows, key=lambda row: row[3] or 0, reverse=True):
         if scope.covers(folder):
             read = partial(entries, path, session)
             yield Session("opencode", str(session), string(title), (updated or 0) / 1000, str(updated), read)

@@ -123,7 +123,10 @@ def call(tool: object, arguments: object, call_id: object, at: object) -> Entry:
 
 
 def result(output: object, call_id: object, at: object, *, failed: object = False) -> Entry:
-    return Entry("result", "Error: " * bool(failed) + "\n".join(texts(output)), at, call_id=string(call_id))
+    text = "\n".join(texts(output))
+    if failed and not text.lower().startswith("error"):
+        text = f"Error: {text}"
+    return Entry("result", text, at, call_id=string(call_id))
 
 
 def _plain(value: object, depth: int = 0) -> str:

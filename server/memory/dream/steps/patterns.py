@@ -1,0 +1,60 @@
+"""Find what recurs across sessions."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import Field
+
+from dokoro.models.pages import Kind
+from dokoro.server.memory.dream import sizes, words
+from dokoro.server.memory.dream.job import Claim
+from dokoro.server.memory.dream.steps.step import KINDS, Answer, Desk, Line, Name, Step, section
+from dokoro.server.memory.text import one_line
+
+
+class Pattern(Answer):
+    text: Line
+    kind: Kind = "rule"
+    claims: Annotated[list[str], Field(min_length=1)]
+    threads: list[Name] = []
+
+
+class Patterns(Answer):
+    patterns: Annotated[list[Pattern], Field(max_length=10)]
+
+
+def patterns(desk: Desk) -> Step[Patterns] | None:
+    job = desk.job
+    own = {excerpt.thread_name for excerpt in job.sessions().values()}
+    earlier = {name: page for name, page in desk.pages.items() if page.is_thread and name not in own}
+    if "patterns" in job.answered or not job.claims or len(own) + len(earlier) < 2:
+        return None
+
+    def accept(answer: Patterns) -> Iterator[str]:
+        for place, one in enumerate(answer.patterns):
+            if unknown := sorted({*one.claims} - {*job.claims} | {*one.threads} - {*earlier}):
+                yield f"patterns.{place}: there is no {', '.join(unknown)}"
+                continue
+            sources = [source for name in one.claims for source in job.claims[name].sources]
+            sources += (source for name in one.threads for source in earlier[name].sources[-1:])
+            if len({*(job.claims[name].label for name in one.claims), *one.threads}) < 2:
+                yield f"patterns.{place}: a pattern needs claims or threads of two different sessions"
+            proven = not one.threads and all(job.claims[name].proven for name in one.claims)
+            job.add_claim(Claim(text=one.text, kind=one.kind, sources=sources, proven=proven))
+
+    # When there are too many claims to show, those that are about what others are about go first.
+    texts = {name: claim.text for name, claim in job.claims.items()}
+    everything = " ".join(texts.values())
+    related = words.Matcher({name: page.body for name, page in earlier.items()}).best(everything)
+    threads = (f"{name}: {sizes.clip(one_line(earlier[name].body, 800), 800)}" for name in related or earlier)
+    claims = (desk.claim_line(name, quoted=False) for name in words.recurring(texts))
+    return Step(
+        "patterns",
+        "Look for what recurs across sessions and no single claim says: the same mistake, the same"
+        " correction, a steady preference. Each pattern cites claims or earlier threads of two sessions at"
+        f" least, and becomes a claim itself. kind is one of {KINDS}. An empty list is usual.",
+        section("Claims", sizes.take(claims, 4000)) + section("Earlier threads", sizes.take(threads, 2600)),
+        {"patterns": [{"text": "...", "kind": "trap", "claims": ["c1"], "threads": []}]},
+        Patterns,
+        accept,
+    )

@@ -1,0 +1,58 @@
+"""Plan: the model sees what will be read, and sets a focus."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import Field
+
+from dokoro.server.memory.dream import sizes
+from dokoro.server.memory.dream.config import CHARACTERS_PER_TOKEN
+from dokoro.server.memory.dream.folder import GUIDE
+from dokoro.server.memory.dream.steps.step import Answer, Desk, Step, section
+from dokoro.server.memory.text import one_line, plural
+
+
+class Plan(Answer):
+    focus: Annotated[str, Field(max_length=400)] = ""
+    skip: list[str] = []
+
+
+def plan(desk: Desk) -> Step[Plan] | None:
+    job = desk.job
+    if job.answered:
+        return None
+
+    def accept(answer: Plan) -> Iterator[str]:
+        job.focus = sizes.clip(one_line(answer.focus, 400), 450)
+        for label in answer.skip:
+            if label in job.sessions():
+                job.excerpts[label].skipped = True
+            else:
+                yield f"skip: {label!r} is not one of {', '.join(job.sessions()) or 'the sessions'}"
+
+    guide = re.sub(r"<!--.*?(?:-->|\Z)", "", desk.db.files.text(GUIDE) or "", flags=re.DOTALL).strip()
+    wishes = sizes.clip(guide, 3500, f"\n[… cut; the rest is in {GUIDE} in the store]")
+    tokens = sum(one.characters for one in job.excerpts.values()) // CHARACTERS_PER_TOKEN
+    listed = (
+        f"{label}: {one.harness} {one.session}, messages {one.span}: {one.title}"
+        for label, one in job.excerpts.items()
+    )
+    return Step(
+        "plan",
+        "A dream turns past sessions into short pages that later sessions rely on. You will extract claims,"
+        " verify pages, look for patterns, outline, write pages, fix gaps, and write the thread page and the"
+        " index; a step with no work is left out. Nothing changes before dream_commit. Go on without"
+        " asking.\n"
+        f"This one reads about {tokens} tokens in {plural(len(job.parts), 'part')}."
+        + "".join(f" {remark}" for remark in job.remarks)
+        + "\nNow plan. focus (up to 400 characters) says what to look for, and is repeated as you read."
+        " skip is usually empty: a session in it counts as dreamed without being read."
+        + (guide and f"\n\nThe user's notes on what matters, from dream.md:\n{wishes}"),
+        section("To read", listed)
+        + section("Due for a re-check", job.due)
+        + f"Memory has {plural(len(desk.topics()), 'page')} so far.",
+        {"focus": "...", "skip": []},
+        Plan,
+        accept,
+    )
