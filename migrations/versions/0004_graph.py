@@ -46,6 +46,12 @@ def upgrade() -> None:
         ("graph_operations", "sole", "subject", "sole"),
     ):
         op.create_index(f"ix_{table}_{name}", table, [column], sqlite_where=text(where))
+    op.create_table(
+        "graph_unindexed",
+        Column("id", Integer, primary_key=True),
+        *(Column(name, Text, nullable=False) for name in ("text", "type")),
+        Column("entity_id", Integer, nullable=False),
+    )
     op.execute(
         "CREATE VIRTUAL TABLE graph_substrings USING"
         " fts5(text, type, entity_id UNINDEXED, tokenize='trigram case_sensitive 1', columnsize=0)"

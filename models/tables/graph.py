@@ -89,6 +89,15 @@ observations = Table(
     Column("position", Integer, nullable=False),
 )
 
+#: Rows on their way into the FTS5 table `graph_substrings`, which has the same columns.
+graph_unindexed = Table(
+    "graph_unindexed",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("text", "type")),
+    Column("entity_id", Integer, nullable=False),
+)
+
 graph_operations = Table(
     "graph_operations",
     metadata,

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dokoro.server.memory import times
-from dokoro.server.memory.graph import listing
+from dokoro.server.memory.graph import listing, substrings
 from dokoro.server.tools import protocol
 from tests.remote import HttpServer
 from tests.support import eventually, shared
@@ -128,6 +128,23 @@ def test_a_secret_is_redacted_and_can_be_deleted_by_its_original(agent):
     assert heron.read_graph().structured["entities"] == [node("CI")]
 
 
+@pytest.fixture(params=[0, 200], ids=["indexed", "waiting for the index"])
+def _indexing(request, monkeypatch):
+    monkeypatch.setattr(substrings, "_MOST_UNINDEXED_ROWS", request.param)
+
+
+@pytest.mark.usefixtures("_indexing")
+def test_a_search_finds_no_text_that_is_gone(agent, monkeypatch):
+    heron = agent("heron")
+    heron.create_entities(entities=[node("Ada", "writes Python", kind="person")])
+    monkeypatch.setattr(substrings, "_MOST_UNINDEXED_ROWS", 200)
+    heron.delete_entities(entityNames=["Ada"])
+    heron.create_entities(entities=[node("Ada", kind="robot")])
+    found = [heron.search_nodes(query=text).structured["entities"] for text in ("person", "python", "robot")]
+    assert found == [[], [], [node("Ada", kind="robot")]]
+
+
+@pytest.mark.usefixtures("_indexing")
 def test_a_search_finds_exactly_what_holds_the_text(agent):
     heron = agent("heron")
     words = st.text('aAéÉßΣ猫 "*%\0\n', max_size=6)

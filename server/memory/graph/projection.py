@@ -115,6 +115,7 @@ def _refresh_entities(db: Writing, found: list[Operation], mentioned: list[str])
     names = dict.fromkeys([*states, *mentioned])
     ids = {name: entity.id for name, entity in listing.by_name(db, names).items()}
     if known := [name for name in states if name in ids]:
+        substrings.drop(db, entities=[ids[name] for name in known])
         db.execute(_RETYPE, [_identity(name, types[name]) | {"row": ids[name]} for name in known])
         db.execute(_SET_ENTITY, [states[name] | {"its_name": name} for name in known])
     if touched := [name for name in names if name in ids and name not in states]:
@@ -136,7 +137,7 @@ def _refresh_observations(db: Writing, found: list[Operation], ids: Mapping[str,
     }
     if gone := [cast(int, one.id) for one in found if not one.removes and one.id not in held]:
         db.execute(_DROP_OBSERVATION, [{"row": number} for number in gone])
-        substrings.drop(db, gone)
+        substrings.drop(db, observations=gone)
     if held:
         rows = [
             {"id": number, "entity_id": ids[one.subject], "content": one.object, "position": one.hlc}
