@@ -10,13 +10,14 @@ from dokoro.server.memory.store.store import Store
 
 # By name, so that none of them is imported before the server answers.
 RECALL = "dokoro.server.memory.recall.background:tick"
+_SYNC = "dokoro.server.memory.sync.background"
 JOBS = (
     "dokoro.server.memory.workspace.lock:tick",
     "dokoro.server.memory.hooks.intake:tick",
     "dokoro.server.memory.dream.background:tick",
     "dokoro.server.memory.graph.inherited:tick",
     RECALL,
-    "dokoro.server.memory.sync.background:tick",
+    f"{_SYNC}:tick",
 )
 
 _FIRST_TURN = 1.0
@@ -27,6 +28,14 @@ log = logging.getLogger(__name__)
 
 def start(store: Store, job: Callable[[Store], float] | str) -> None:
     threading.Thread(target=_repeat, args=(store, job), name=str(job), daemon=True).start()
+
+
+def expect_sync(store: Store) -> None:
+    pkgutil.resolve_name(f"{_SYNC}:expect")(store)
+
+
+def finish_sync(store: Store) -> None:
+    pkgutil.resolve_name(f"{_SYNC}:finish")(store)
 
 
 def _repeat(store: Store, job: Callable[[Store], float] | str) -> None:

@@ -4,13 +4,14 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
+import anyio.to_thread
 import mcp_types as types
 from mcp.server import Server, ServerRequestContext
 from mcp.shared.exceptions import MCPError
 
 from dokoro import __version__
 from dokoro.server.memory.errors import Refused
-from dokoro.server.tools import resources
+from dokoro.server.tools import jobs, resources
 from dokoro.server.tools.caller import Caller
 from dokoro.server.tools.replies import compact
 from dokoro.server.tools.service import Service
@@ -23,7 +24,11 @@ CallerOf = Callable[[Context], Awaitable[Caller]]
 
 
 def build(service: Service, caller_of: CallerOf) -> Server[Any]:
-    subscriptions = Subscriptions(service, caller_of)
+    async def before_resource(ctx: Context) -> None:
+        await caller_of(ctx)
+        await anyio.to_thread.run_sync(jobs.expect_sync, service.store)
+
+    subscriptions = Subscriptions(service, before_resource)
 
     async def list_tools(_ctx: Context, _params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[listed(tool) for tool in service.surface.tools.values()])
@@ -52,7 +57,7 @@ def build(service: Service, caller_of: CallerOf) -> Server[Any]:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         **_prompt_handlers(service, caller_of),
-        **resources.handlers(service, caller_of),
+        **resources.handlers(service, before_resource),
         **subscriptions.handlers(),
     )
     server.middleware.clear()  # only telemetry, which we do not send

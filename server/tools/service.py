@@ -59,6 +59,7 @@ class Service:
 
     def stop(self) -> None:
         """Exit cleanly. Leases stay as they are."""
+        jobs.finish_sync(self.store)
         self.store.closing.set()
         self._aftercare.flush()
         servers.leave(self.store.root, self.server_id)

@@ -175,6 +175,24 @@ def test_the_background_job_creates_no_store(folder, store):
     assert not store.root.exists()
 
 
+def test_a_server_publishes_its_last_writes_as_it_leaves(folder, machine, monkeypatch):
+    monkeypatch.setattr(background, "_LAST_ROUND_SECONDS", 30)
+    laptop, desk = machine("laptop"), machine("desk")
+    laptop.session_summary_add(session_id="s", ai_model="m", summary="it was brief")
+    laptop.service.stop()
+    desk.sync()
+    assert "it was brief" in desk.session_recall().text
+
+
+def test_a_client_that_only_subscribes_on_a_new_machine_hears_of_the_shared_graph(folder, spawn, machine):
+    server = spawn("--tools", "graph", env={"DOKORO_SYNC_INTERVAL": "0.05"})
+    server.request("resources/subscribe", {"uri": "memory://knowledge-graph"})
+    (desk := machine("desk")).create("Ada")
+    desk.sync()
+    eventually(lambda: server.request("ping") and server.notifications)
+    assert server.read_graph().structured == desk.graph()
+
+
 def test_servers_share_one_node_in_the_background_and_subscribers_hear_of_sync(folder, spawn, machine):
     servers = [spawn("--tools", "graph", env={"DOKORO_SYNC_INTERVAL": "0.05"}) for _ in range(2)]
     for number in range(20):

@@ -1,7 +1,11 @@
-"""Sync as a server's background job."""
+"""Sync as a server does it: in the background, and once more as it leaves."""
 
 import logging
+import threading
+from contextlib import suppress
 
+from dokoro.server.memory.actor import SYSTEM
+from dokoro.server.memory.errors import Refused
 from dokoro.server.memory.settings import Setting
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.sync.areas import Unreachable
@@ -10,6 +14,8 @@ from dokoro.server.memory.sync.identity import SYNC_URL
 INTERVAL = Setting("sync_interval", 0.0, "Seconds between rounds of sync. 0 means 2, or 10 for S3.")
 
 _WHILE_OFF = 10.0
+#: A server must leave within 2 s.
+_LAST_ROUND_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
 
@@ -27,3 +33,28 @@ def tick(store: Store) -> float:
             # Being offline is ordinary. The status has it, and the next turn tries again.
             log.debug("%s", error)
     return INTERVAL.get(store.root) or (10.0 if url.lower().startswith("s3://") else 2.0)
+
+
+def expect(store: Store) -> None:
+    """With sync on, create the store for a client that only reads resources, so that the graph can arrive."""
+    with suppress(Refused):
+        if SYNC_URL.get(store.root) and not store.database.exists():
+            with store.write(SYSTEM):
+                pass
+
+
+def finish(store: Store) -> None:
+    """Publish the last writes. A round that takes too long is left behind, which loses nothing."""
+    if store.writer.is_open and not store.closing.is_set():
+        thread = threading.Thread(target=_last_round, args=(store,), daemon=True)
+        thread.start()
+        thread.join(_LAST_ROUND_SECONDS)
+
+
+def _last_round(store: Store) -> None:
+    with suppress(Refused):
+        if SYNC_URL.get(store.root) and store.database.exists():
+            from dokoro.server.memory.sync import publishing, rounds
+
+            if publishing.is_due(store):
+                rounds.run(store)

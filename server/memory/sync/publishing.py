@@ -28,6 +28,11 @@ _UNPUBLISHED = EVERY.where(row.shard.is_(None), row.node.is_not(None)).order_by(
 _IN_SHARD = EVERY.where(row.shard == bindparam("shard")).order_by(row.id)
 
 
+def is_due(store: Store) -> bool:
+    with store.read() as db:
+        return bool(db.count(graph_operations, row.shard.is_(None))) or travelling.waiting(db)
+
+
 def log_the_rest(store: Store) -> None:
     """Put in the log what reached the tables by other ways: summaries, and the TypeScript release's rows."""
     inherited.adopt_all(store)

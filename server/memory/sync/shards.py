@@ -96,10 +96,9 @@ def packed(found: Iterable[Operation]) -> bytes:
     histories = defaultdict(list)
     for one in found:
         histories[one.kind, one.triple].append(_fields(one))
-    # A new first line tells readers that their offsets no longer hold.
-    lines = [_line({"generation": os.urandom(6).hex(), "ops": []})]
-    lines += (_pack(chunk) for past in histories.values() for chunk in operations.chunks(past, 200))
-    return b"".join(lines)
+    lines = b"".join(_pack(chunk) for past in histories.values() for chunk in operations.chunks(past, 200))
+    # A new start of the first line tells readers that their offsets no longer hold.
+    return lines.replace(b",", f',"generation":"{os.urandom(6).hex()}",'.encode(), 1)
 
 
 def _pack(records: Sequence[dict[str, Any]]) -> bytes:
