@@ -34,8 +34,8 @@ class Week:
     moving: list[str]
     #: The files that stay where they are, each with the reason.
     staying: dict[str, str]
-    #: Whether the summary at `path` names every file already.
-    covered: bool
+    #: The summary that is at `path` now.
+    earlier: bytes | None
 
     @cached_property
     def completed(self) -> list[str]:
@@ -48,6 +48,22 @@ class Week:
     @cached_property
     def insights(self) -> list[str]:
         return _distinct(found for day in self.days.values() for found in _INSIGHT.findall(day.body))
+
+    @property
+    def counts(self) -> list[str]:
+        return [
+            f"- **Sessions**: {len(self.days)}",
+            f"- **Tasks Completed**: {len(self.completed)}",
+            f"- **Decisions Made**: {len(self.decisions)}",
+            f"- **Key Insights**: {len(self.insights)}",
+        ]
+
+    @cached_property
+    def covered(self) -> bool:
+        """Whether the earlier summary names every file and counts all that they hold by now."""
+        text = (self.earlier or b"").decode(errors="replace")
+        named = all(posixpath.basename(path) in text for path in self.days)
+        return not self.days or (named and set(self.counts) <= set(text.splitlines()))
 
 
 def survey(db: Reading, number: int | None = None, year: int | None = None) -> Week:
@@ -72,18 +88,17 @@ def survey(db: Reading, number: int | None = None, year: int | None = None) -> W
         else:
             days[path if path in staying else f"{archived}/{posixpath.basename(path)}"] = day
     target = f"{archive.WEEKLY}/{name}-consolidated.md"
-    earlier = db.files.data(target) or b""
-    covered = all(posixpath.basename(path).encode(errors="replace") in earlier for path in days)
-    return Week(name, target, days, [path for path in live if path not in staying], staying, covered)
+    moving = [path for path in live if path not in staying]
+    return Week(name, target, days, moving, staying, db.files.data(target))
 
 
 def compress(db: Writing, week: Week) -> str | None:
     """Write the summary and archive the files. Returns where an earlier summary was kept, if one was."""
     kept = None
     if not week.covered:
-        if (earlier := db.files.data(week.path)) is not None:
+        if week.earlier is not None:
             kept = db.files.free_name(f"{week.path.removesuffix('.md')}-earlier", ".md")
-            db.files.write(kept, earlier)
+            db.files.write(kept, week.earlier)
         db.files.write(week.path, _render(db, week))
         registry.register(db, week.path)
         db.record("week.compressed", week.path, f"compressed {plural(len(week.days), 'file')} of {week.name}")
@@ -112,12 +127,7 @@ def _render(db: Reading, week: Week) -> str:
     year, number = (int(part) for part in week.name.split("-W"))
     tags = (day.fields.get("tags") for day in week.days.values())
     scope = _distinct(current.flatten([one.get("scope") for one in tags if isinstance(one, dict)]))
-    overview = [
-        f"- **Sessions**: {len(week.days)}",
-        f"- **Tasks Completed**: {len(week.completed)}",
-        f"- **Decisions Made**: {len(week.decisions)}",
-        f"- **Key Insights**: {len(week.insights)}",
-    ]
+    overview = week.counts
     if minutes := _recorded_minutes(week.days.values()):
         total = times.duration(sum(minutes) * 60)
         overview.append(f"- **Recorded Time**: {total}, in {plural(len(minutes), 'timed session')}")

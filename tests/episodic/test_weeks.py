@@ -112,3 +112,14 @@ def test_swept_files_count_and_claimed_or_unreadable_ones_stay(agent, store, wri
     assert "2026-11-14-bad.md (left out" in reply
     assert len(list((store.root / "daily").iterdir())) == 2
     assert "- Swept\n- Claimed\n" in (store.root / SUMMARY).read_text()
+
+
+def test_a_claimed_file_that_has_grown_is_summarised_again(agent, store, write):
+    heron = agent("heron")
+    write("2026-11-13-a.md", "- [x] Early")
+    heron.file_claim(paths=["dokoro/daily/2026-11-13-a.md"])
+    heron.compress_week()
+    write("2026-11-13-a.md", "- [x] Early\n- [x] Late")
+    heron.file_release(all=True)
+    heron.compress_week()
+    assert "- Early\n- Late\n" in (store.root / SUMMARY).read_text()

@@ -67,7 +67,7 @@ def dokoro_compress_week(
         f"Sessions: {len(week.days)}",
         f"Tasks completed: {len(week.completed)}",
         f"Decisions: {len(week.decisions)}",
-        f"Summary: {week.path}{' (unchanged: there is no new file to add)' if week.covered else ''}",
+        f"Summary: {week.path}{' (unchanged: there is nothing to add)' if week.covered else ''}",
         *([f"Earlier summary: {kept}"] if kept else []),
         *(f"Not moved: {path} ({why})" for path, why in week.staying.items()),
         f"{'To archive' if dryRun else 'Archived'}: {plural(len(week.moving), 'file')}",
