@@ -10,6 +10,12 @@ from dokoro.server.memory.errors import Unavailable
 from dokoro.server.memory.settings import Setting
 
 URL = Setting("ollama_url", "http://localhost:11434", "Where Ollama listens.", variable="OLLAMA_URL")
+TIMEOUT = Setting(
+    "ollama_timeout_ms",
+    5000,
+    "Milliseconds that a search waits for Ollama. Deep extraction waits five times as long.",
+    variable="OLLAMA_TIMEOUT_MS",
+)
 
 _MAX_REPLY_BYTES = 32 * 1024 * 1024
 
@@ -18,12 +24,13 @@ class NoAnswer(Unavailable):
     """Ollama is absent or slow, or its reply is of no use."""
 
 
-def post(store: Path, route: str, body: Mapping[str, Any], *, timeout: float) -> Any:
-    """The JSON reply to a request such as `/api/chat`, within `timeout` seconds."""
+def post(store: Path, route: str, body: Mapping[str, Any], *, patience: float) -> Any:
+    """The JSON reply to a request such as `/api/chat`, within `patience` times the time-out."""
     import httpx2
 
     base = URL.get(store).rstrip("/")
     url = f"{base if '://' in base else f'http://{base}'}{route}"
+    timeout = patience * TIMEOUT.get(store) / 1000
     deadline = time.monotonic() + timeout
     reply = bytearray()
     try:

@@ -119,7 +119,7 @@ def test_a_missing_model_is_named(agent, store, ollama):
 
 @pytest.mark.parametrize("dripping", [False, True])
 def test_a_slow_model_is_not_waited_for(agent, store, ollama, monkeypatch, dripping):
-    monkeypatch.setenv("DOKORO_EXTRACTION_TIMEOUT", "0.2")
+    monkeypatch.setenv("OLLAMA_TIMEOUT_MS", "40")
     ollama.dripping, ollama.meanwhile = dripping, (lambda: None) if dripping else ollama.ended.wait
     assert "within 0.2 s" in falls_back(agent, store)
 

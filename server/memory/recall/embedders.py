@@ -32,9 +32,6 @@ EMBEDDER = Setting(
 MODEL_FOLDER = Setting(
     "model_folder", "", "A copy of the local model's repository, to use without a download."
 )
-TIMEOUT = Setting(
-    "ollama_timeout_ms", 5000, "Milliseconds that a search waits for Ollama.", variable="OLLAMA_TIMEOUT_MS"
-)
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 OLLAMA_MODEL = "nomic-embed-text"
@@ -160,7 +157,7 @@ class _Inherited:
 
 def _ask(store: Path, texts: list[str], patience: int) -> Any:
     body = {"model": OLLAMA_MODEL, "input": texts}
-    return ollama.post(store, "/api/embed", body, timeout=patience * TIMEOUT.get(store) / 1000)["embeddings"]
+    return ollama.post(store, "/api/embed", body, patience=patience)["embeddings"]
 
 
 def _locally(folder: Path, texts: list[str], _patience: int) -> Any:

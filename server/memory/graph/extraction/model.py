@@ -12,12 +12,12 @@ from dokoro.server.memory.text import one_line
 MODEL = Setting(
     "ollama_inference_model", "llama3.2", "The model for deep extraction.", variable="OLLAMA_INFERENCE_MODEL"
 )
-TIMEOUT = Setting("extraction_timeout", 25.0, "Seconds that deep extraction waits for Ollama.")
 
 CONFIDENCE = 0.9
 #: What fits a small model's context.
 MAX_CHARACTERS = 12_000
 
+_PATIENCE = 5  # writing an answer takes far longer than embedding a query
 _ENTITY_TYPES = ("person", "project", "file", "service", "component", "concept")
 # No `superseded_by`: it closes an earlier fact, which is too much to leave to a small model.
 _RELATION_TYPES = ("implements", "depends_on", "blocks", "authored_by")
@@ -33,7 +33,7 @@ def find(store: Path, text: str, known: Findings) -> Findings:
     """The model's findings. Its relations may also join names that are `known` already."""
     messages = [{"role": "system", "content": _PROMPT}, {"role": "user", "content": text[:MAX_CHARACTERS]}]
     body = {"model": MODEL.get(store), "messages": messages, "format": "json", "stream": False}
-    reply = ollama.post(store, "/api/chat", body, timeout=TIMEOUT.get(store))
+    reply = ollama.post(store, "/api/chat", body, patience=_PATIENCE)
     try:
         content = reply["message"]["content"]
         # Small models wrap their JSON in a fence or a sentence.
