@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support import ServerProcess
+from tests.forking import ForkedServer
 
 STALE = json.dumps({"agent_id": "gone", "expires_at": "2020-01-01T00:00:00.000Z"}).encode()
 
@@ -23,7 +23,7 @@ def started():
     for server in servers:
         server.close()
     # One of them holds the workspace, which must not keep it from leaving when its input ends.
-    assert [server.process.returncode for server in servers] == [0] * 6
+    assert [server.process.wait() for server in servers] == [0] * 6
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def at_once(started, root):
     names = [f"agent{number}" for number in range(6)]
     if not started:
         env = {"DOKORO_PATH": os.fspath(root)}
-        started += (ServerProcess(env=env | {"DOKORO_AGENT_ID": name}, cwd=root.parent) for name in names)
+        started += (ForkedServer(env=env | {"DOKORO_AGENT_ID": name}, cwd=root.parent) for name in names)
     with ThreadPoolExecutor(6) as pool:
         yield lambda work: list(pool.map(work, started, names))
 

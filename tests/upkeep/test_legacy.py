@@ -63,10 +63,8 @@ def test_a_store_inside_a_store_does_not_take_its_database(store):
     assert store.database.exists()
 
 
-def test_servers_that_start_together_adopt_it_once(store, legacy, spawn):
-    servers = [spawn() for _ in range(3)]
-    for server in servers:
-        server.greet()
+def test_servers_that_start_together_adopt_it_once(store, legacy, fork):
+    servers = fork(3)
     for number, server in enumerate(servers):
         arguments = {"block_key": f"k{number}", "content": "x"}
         server.send("tools/call", {"name": "dokoro_block_write", "arguments": arguments})
