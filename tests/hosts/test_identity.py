@@ -1,5 +1,7 @@
 """A host session's hooks and its MCP calls are one agent, and two sessions are two."""
 
+import os
+import time
 from itertools import permutations
 
 import pytest
@@ -154,8 +156,8 @@ def test_a_configured_id_reaches_a_server_that_does_not_inherit_it(agent, seen, 
     assert seen.claims() == {"a.py": "heron", "b.py": "heron"}
 
 
-def test_conversations_that_share_one_server_are_two_agents(spawn, seen):
-    server = spawn(client="cursor-vscode")
+def test_conversations_that_share_one_server_are_two_agents(fork, seen):
+    [server] = fork(1, client="cursor-vscode")
     first, second = HostSession("cursor", "c1", real=True), HostSession("cursor", "c2", real=True)
     first.uses(server, "file_claim", paths=["a.py"], agent_id="heron")
 
@@ -164,8 +166,8 @@ def test_conversations_that_share_one_server_are_two_agents(spawn, seen):
     assert len(seen.agents()) == 2
 
 
-def test_claude_codes_variable_links_the_server_until_the_session_is_cleared(spawn, seen):
-    server = spawn(client="claude-code", env={"CLAUDE_CODE_SESSION_ID": "s1"})
+def test_claude_codes_variable_links_the_server_until_the_session_is_cleared(fork, seen):
+    [server] = fork(1, client="claude-code", env={"CLAUDE_CODE_SESSION_ID": "s1"})
     first, cleared = HostSession("claude-code", "s1"), HostSession("claude-code", "s2")
     server.file_claim(paths=["a.py"])
     assert first.edit("a.py") == {}
@@ -183,8 +185,17 @@ def test_programs_that_merely_inherit_claude_codes_variable_stay_apart(agent, mo
     assert not agent().call("file_claim", paths=["a.py"]).data["claimed"]
 
 
-def test_the_same_call_from_two_sessions_at_once_goes_to_the_right_one(spawn):
-    server = spawn(client="claude-code")
+def test_an_unknown_client_is_not_taken_for_a_session_that_awaits_approval_of_the_same_call(agent, store):
+    session = HostSession("claude-code", "s1")
+    session.edit("a.py")
+    session.announce("file_claim", paths=["a.py"])
+    [announcement] = (store.root / ".dokoro/run/calls").iterdir()
+    os.utime(announcement, (time.time() - 60,) * 2)
+    assert not agent().file_claim(paths=["a.py"]).data["claimed"]
+
+
+def test_the_same_call_from_two_sessions_at_once_goes_to_the_right_one(fork):
+    [server] = fork(1, client="claude-code")
     first, second = HostSession("claude-code", "s1"), HostSession("claude-code", "s2")
     for session in (HostSession("gemini", "s3"), first, second):
         session.announce("file_claim", paths=["a.py"])
@@ -193,18 +204,18 @@ def test_the_same_call_from_two_sessions_at_once_goes_to_the_right_one(spawn):
     assert holder(server, "a.py", meta) == agent_in(second.start())
 
 
-def test_codex_names_the_session_in_each_call_so_its_server_needs_no_hook(spawn):
-    server, session = spawn(client="codex-mcp-client"), HostSession("codex", "s1")
+def test_codex_names_the_session_in_each_call_so_its_server_needs_no_hook(fork):
+    [server], session = fork(1, client="codex-mcp-client"), HostSession("codex", "s1")
     meta = {"threadId": "a-subagent", "x-codex-turn-metadata": {"session_id": "s1"}}
     assert holder(server, "a.py", meta) == agent_in(session.start())
     assert session.edit("a.py") == {}
 
 
 def test_a_crashed_server_denies_no_edit_and_a_later_hook_shows_that_its_session_lives(
-    spawn, seen, monkeypatch
+    fork, seen, monkeypatch
 ):
     monkeypatch.setenv("DOKORO_EDIT_CONFLICT", "deny")
-    server, session = spawn(env={"CLAUDE_CODE_SESSION_ID": "s1"}), HostSession("claude-code", "s1")
+    [server], session = fork(1, env={"CLAUDE_CODE_SESSION_ID": "s1"}), HostSession("claude-code", "s1")
     server.file_claim(paths=["a.py"], agent_id="heron")
     server.kill()
     other = HostSession("claude-code", "s2")

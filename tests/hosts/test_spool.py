@@ -160,8 +160,8 @@ def test_the_spool_stays_small_when_nothing_else_writes(seen, store):
     assert len(seen.feedback()) == 120
 
 
-def test_a_running_server_takes_the_spool_in_unasked(spawn, store):
-    spawn().greet()
+def test_a_running_server_takes_the_spool_in_unasked(fork, store):
+    fork(1)
     HostSession("claude-code", "s1").ran()
     eventually(lambda: not spool.waiting(store.root))
     with store.read() as db:

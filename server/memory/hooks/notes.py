@@ -82,7 +82,9 @@ def announcer(store: Path, tool: str, arguments: object, origin: Origin) -> Sess
 
     for one in sorted(_announced(store, tool, arguments), key=likelihood, reverse=True):
         is_another_call = origin.call_id and one.call_id and origin.call_id != one.call_id
-        if origin.host in (None, one.session.host) and not is_another_call:
+        # A client that we cannot place may have no hooks, and merely make the same call.
+        is_our_host = origin.host == one.session.host if origin.host else one.age < _FRESH_SECONDS
+        if is_our_host and not is_another_call:
             with suppress(OSError):
                 one.path.unlink()
                 return one.session
