@@ -6,7 +6,7 @@ import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from functools import partial
 
-from dokoro.server.memory.store.location import Location, locate
+from dokoro.server.memory.store.location import Location, is_filled_in, locate
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -53,7 +53,7 @@ def run(args: Namespace) -> int:
 
         http.serve(service, args.http[0], args.http[1], args.allow_host)
         return 0
-    settled = args.project or os.environ.get("CLAUDE_PROJECT_DIR")
+    settled = any(one and is_filled_in(one) for one in (args.project, os.environ.get("CLAUDE_PROJECT_DIR")))
     stdio.serve(service, None if settled else partial(_locate_for_root, args.path))
     return 0
 

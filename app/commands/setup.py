@@ -50,6 +50,10 @@ def run(args: Namespace) -> int:
     if not location.project.is_dir() or not location.may_create:
         raise Invalid(f"{location.project} is not a project. Run this in the project, or pass --project.")
     hosts = [HOSTS[args.host]] if args.host else _found_in(location.project)
+    if not hosts:
+        if not args.remove:
+            raise NotFound(f"No host is configured in {location.project}. Name one: {', '.join(HOSTS)}.")
+        print("No host is configured; nothing to change.")
     codes = []
     for host in hosts:
         try:
@@ -63,9 +67,7 @@ def run(args: Namespace) -> int:
 
 
 def _found_in(project: Path) -> list[Host]:
-    if found := [host for host in HOSTS.values() if any((project / sign).exists() for sign in host.signs)]:
-        return found
-    raise NotFound(f"No host is configured in {project}. Name one: {', '.join(HOSTS)}.")
+    return [host for host in HOSTS.values() if any((project / sign).exists() for sign in host.signs)]
 
 
 def _set_up(host: Host, location: Location, args: Namespace) -> int:

@@ -70,7 +70,8 @@ def test_the_users_files_survive_a_set_up_a_repeat_and_a_removal(change, run, pr
 @pytest.mark.parametrize("host", HOSTS)
 def test_removing_it_from_a_bare_project_leaves_a_bare_project(host, run, project):
     run("setup", host, "--yes", "--dream")
-    run("setup", host, "--yes", "--remove")
+    run("setup", "--yes", "--remove")
+    assert "nothing to change" in run("setup", "--yes", "--remove")
     assert list(project.iterdir()) == []
 
 

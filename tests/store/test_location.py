@@ -110,3 +110,7 @@ def test_the_private_folder_ignores_itself_in_git(project, agent):
     agent().question_add(question="Tracked?")
     assert any(".dokoro/" in name for name in fingerprint(project))
     assert git(project, "status", "--porcelain", "-uall").stdout == "?? dokoro/.mcp/questions.json\n"
+
+
+def test_a_variable_that_the_host_did_not_fill_in_names_no_folder(project):
+    assert locate("${CLAUDE_PROJECT_DIR}/dokoro", "${workspaceFolder}").store == project / "dokoro"

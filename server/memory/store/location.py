@@ -52,6 +52,11 @@ def is_store(folder: Path) -> bool:
     return any(os.path.exists(folder / marker) for marker in _MARKERS)
 
 
+def is_filled_in(folder: str) -> bool:
+    """A host passes on a variable that it does not know as it is, and that names no folder."""
+    return "${" not in folder
+
+
 def make_folder(store: Path, folder: Path) -> None:
     """Make a folder in `.dokoro/`, which ignores itself in git."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -112,7 +117,7 @@ def _store_in(project: Path) -> Path:
 
 
 def _first(*candidates: tuple[str, str | None]) -> tuple[str, str] | None:
-    return next(((source, value) for source, value in candidates if value), None)
+    return next(((source, value) for source, value in candidates if value and is_filled_in(value)), None)
 
 
 def _absolute(path: str, here: Path) -> Path:
