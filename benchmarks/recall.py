@@ -3,13 +3,20 @@
 Each conversation of a data set gets a store and a server process. Every session goes in through
 `dokoro_session_summary_add`, `dokoro index` embeds them, and every question goes to `dokoro_session_recall`
 as it stands. A hit at k means that an evidence session is among the first k.
-LoCoMo counts categories 1 to 4.
+LoCoMo counts categories 1 to 4. The ranking was fitted to LoCoMo and GitBugs, so a third set checks it on
+other text: the first line of a docstring in Python's standard library must find the rest of it.
+The baseline is FTS5's own BM25 with the Porter stemmer, for any of the question's words.
 """
 
+import ast
 import json
+import random
 import re
+import sqlite3
+import sysconfig
 from collections.abc import Iterator
 from contextlib import closing
+from pathlib import Path
 
 from benchmarks.harness import SHARED, Figure, Missing, needed, project
 from tests.support import ServerProcess, cli
@@ -19,25 +26,46 @@ TARGETS = {
     ("LoCoMo", "local"): (74, 94.5, 98),
     ("LoCoMo", "off"): (72, 93, 96.5),
     ("GitBugs", "local"): (48, 72, 80),
-    ("GitBugs", "off"): (None, None, None),
 }
+WAYS = {"bare": "bare FTS5", "off": "keywords", "local": "hybrid"}
 
 
 def measure() -> Iterator[Figure]:
-    for name, file in (("LoCoMo", "locomo-dev.json"), ("GitBugs", "gitbugs.json")):
-        ranks: dict[str, list[int]] = {"off": [], "local": []}
-        for conversation in json.loads(needed(SHARED / "data" / file).read_bytes())["conversations"]:
-            for embedder, found in ask(conversation):
-                ranks[embedder] += found
-        for embedder, found in ranks.items():
-            for depth, target in zip(DEPTHS, TARGETS[name, embedder], strict=True):
+    for name, conversations in data_sets():
+        ranks: dict[str, list[int]] = {way: [] for way in WAYS}
+        for conversation in conversations:
+            for way, found in ask(conversation):
+                ranks[way] += found
+        for way, found in ranks.items():
+            for depth, target in zip(DEPTHS, TARGETS.get((name, way), [None] * 3), strict=True):
                 share = 100 * sum(rank < depth for rank in found) / len(found)
-                how = "keywords" if embedder == "off" else "hybrid"
-                yield Figure(f"{name}, {how}, hit at {depth}", share, "%", at_least=target)
+                yield Figure(f"{name}, {WAYS[way]}, hit at {depth}", share, "%", at_least=target)
+
+
+def data_sets() -> Iterator[tuple[str, list[dict]]]:
+    for name, file in (("LoCoMo", "locomo-dev.json"), ("GitBugs", "gitbugs.json")):
+        yield name, json.loads(needed(SHARED / "data" / file).read_bytes())["conversations"]
+    yield "Docstrings", [docstrings()]
+
+
+def docstrings() -> dict:
+    bodies = {}
+    for file in sorted(Path(sysconfig.get_path("stdlib")).glob("*.py")):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            text = ast.get_docstring(node) if isinstance(node, ast.FunctionDef) else None
+            first, _, rest = (text or "").partition("\n\n")
+            if 30 < len(first) < 100 and 200 < len(rest) < 900:
+                bodies[first] = rest
+    chosen = {f"s{n}": first for n, first in enumerate(random.Random(1).sample(list(bodies), 250))}
+    return {
+        "sessions": [{"id": name, "text": bodies[first]} for name, first in chosen.items()],
+        "questions": [{"query": first, "evidence": [name], "category": 1} for name, first in chosen.items()],
+    }
 
 
 def ask(conversation: dict) -> Iterator[tuple[str, list[int]]]:
     questions = [one for one in conversation["questions"] if one["category"] != 5]
+    yield "bare", list(bare_ranks(conversation["sessions"], questions))
     with project() as folder:
         with closing(ServerProcess(env={"DOKORO_EMBEDDER": "off"}, cwd=folder)) as server:
             for session in conversation["sessions"]:
@@ -52,5 +80,18 @@ def ask(conversation: dict) -> Iterator[tuple[str, list[int]]]:
 
 def rank(server: ServerProcess, question: dict) -> int:
     reply = server.session_recall(query=question["query"], limit=max(DEPTHS)).text
-    sessions = re.findall(r"^\[\S+\] session=(\S+) ", reply, re.MULTILINE)
+    return place(re.findall(r"^\[\S+\] session=(\S+) ", reply, re.MULTILINE), question)
+
+
+def bare_ranks(sessions: list[dict], questions: list[dict]) -> Iterator[int]:
+    with closing(sqlite3.connect(":memory:")) as bare:
+        bare.execute("CREATE VIRTUAL TABLE texts USING fts5(id UNINDEXED, text, tokenize='porter unicode61')")
+        bare.executemany("INSERT INTO texts VALUES (:id, :text)", sessions)
+        for question in questions:
+            words = " OR ".join(f'"{word}"' for word in set(re.findall(r"\w+", question["query"].lower())))
+            found = bare.execute("SELECT id FROM texts(?) ORDER BY rank LIMIT ?", [words, max(DEPTHS)])
+            yield place([name for (name,) in found], question)
+
+
+def place(sessions: list[str], question: dict) -> int:
     return next((at for at, session in enumerate(sessions) if session in question["evidence"]), max(DEPTHS))

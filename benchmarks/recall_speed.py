@@ -39,6 +39,7 @@ def measure() -> Iterator[Figure]:
             )
             yield from compared(server, bare, "keyword", 3)
             yield rare(server, bare)
+            yield after_a_pause(server)
         fill_with_random_vectors(folder)
         with closing(ServerProcess(env={"DOKORO_EMBEDDER": "local"}, cwd=folder)) as server:
             yield from compared(server, bare, "hybrid", 6)
@@ -62,6 +63,17 @@ def rare(server: ServerProcess, bare: sqlite3.Connection) -> Figure:
     return Figure(
         "`dokoro_session_recall` on `large`, a rare word", ours, "ms", yardstick=theirs, against=BARE
     )
+
+
+def after_a_pause(server: ServerProcess) -> Figure:
+    """As an agent searches: seldom enough that every file is first checked for an edit."""
+    taken = []
+    for query in QUERIES:
+        time.sleep(3.1)
+        started = time.perf_counter()
+        server.session_recall(query=query)
+        taken.append((time.perf_counter() - started) * 1000)
+    return Figure("`dokoro_session_recall` on `large`, keyword, after a pause", np.median(taken), "ms")
 
 
 def ranked(bare: sqlite3.Connection, query: str) -> None:
