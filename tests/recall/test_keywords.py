@@ -191,3 +191,9 @@ def test_a_megabyte_of_one_pattern_is_split(unit):
     text = unit * (2**20 // len(unit.encode()))
     assert terms.sentences(text)[-1][1] >= len(text.rstrip())
     assert len(terms.passages(text)) <= 1000
+
+
+def test_a_hundred_hits_are_all_listed_with_some_of_their_text(summary, heron):
+    for number in range(100):
+        summary(f"Otter {number}. " + "More words. " * 50)
+    assert heron.search(query="otter", limit=100).text.count("Otter ") == 100

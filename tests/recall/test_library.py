@@ -62,6 +62,8 @@ def test_markdown_splits_at_headings_and_yaml_at_entries():
     assert outline("a.md", GUIDE) == [("deploys", "a.md:7-11"), ("backups", "a.md:13-14")]
     assert outline("a.yml", PEOPLE) == [("ada", "a.yml:1-3"), ("lin", "a.yml:4-6"), ("limits", "a.yml:7-8")]
     assert outline("a.yml", "- text: one\n- text: two\n") == [("", "a.yml:1-1"), ("~2", "a.yml:2-2")]
+    mixed = [("", "a.yml:1-1"), ("env", "a.yml:2-3"), ("port", "a.yml:4-5")]
+    assert outline("a.yml", "name: x\nenv:\n  k: v\nport: 1\nhost: y\n") == mixed
     assert outline("a.yml", "broken: [\n") == [("", "a.yml:1-1")]
 
 

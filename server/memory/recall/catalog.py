@@ -177,7 +177,7 @@ class Catalog:
         if phrase := " ".join(terms.of(text)):
             test, wanted = "n IN (SELECT rowid FROM words WHERE words MATCH ?)", f'"{phrase}"'
         else:
-            test, wanted = "instr(json_extract(record, '$[3]'), ?)", printable(text)
+            test, wanted = f"instr(json_extract(record, '$[{_FIELDS.index('text')}]'), ?)", printable(text)
         return self.entries(f"WHERE {test} {where} ORDER BY n DESC LIMIT ?", wanted, *values, limit)
 
     def latest(self, scope: Scope, limit: int) -> list[Entry]:

@@ -142,10 +142,13 @@ def _entries(text: str) -> Iterator[Start]:
         for root in yaml.compose_all(text, yaml.BaseLoader):
             found += (entry(item, item.start_mark.line, []) for item in records(root))
             pairs = root.value if isinstance(root, yaml.MappingNode) else []
-            nested = [pair for pair in pairs if isinstance(pair[1], yaml.MappingNode) or records(pair[1])]
-            if pairs and not nested:
+            nested = [isinstance(value, yaml.MappingNode) or bool(records(value)) for _, value in pairs]
+            if pairs and not any(nested):
                 found.append(entry(root, root.start_mark.line, []))
-            for key, value in nested:
+            for number, (key, value) in enumerate(pairs):
+                # Plain keys in a row share a unit.
+                if not any(nested[max(number - 1, 0) : number + 1]):
+                    continue
                 trail = [key.value[:200]] if isinstance(key.value, str) else []
                 first, *rest = records(value) or [value]
                 found.append(entry(first, key.start_mark.line, trail))

@@ -9,6 +9,11 @@ from dokoro.server.memory.text import one_line, printable
 
 NOTHING = "(no matching memories)"
 
+#: With less room for its text than this, a hit's heading gives way to the text.
+_TERSE = 60
+#: Their title is only their first line.
+_UNTITLED = ("summary", "handoff", "shared", "question", "note")
+
 Form = Callable[[Hit, int], str]
 """A hit as text, with at most so many characters of its own."""
 
@@ -28,17 +33,13 @@ def heading(one: Marked, place: str | None) -> str:
 
 
 def found(hit: Hit, characters: int) -> str:
-    if not characters:
-        return hit.memory.id
+    memory, excerpt = hit.memory, hit.excerpt(characters)
+    if characters < _TERSE:
+        return f"{memory.id} {one_line(excerpt)}" if characters else memory.id
     faded = f" weight={hit.weight:.2f}" if hit.weight < 0.995 else ""
-    lines = [f"{heading(hit, hit.memory.place(*hit.span(characters)))} match={hit.tier}{faded}"]
-    excerpt = hit.excerpt(characters)
-    if (
-        hit.memory.kind not in ("summary", "handoff", "shared", "question", "note")
-        and hit.memory.title not in excerpt
-    ):
-        lines.append(hit.memory.title)
-    return _indented([*lines, excerpt, _links(hit)])
+    first = f"{heading(hit, memory.place(*hit.span(characters)))} match={hit.tier}{faded}"
+    title = "" if memory.kind in _UNTITLED or memory.title in excerpt else memory.title
+    return _indented([first, title, excerpt, _links(hit)])
 
 
 def session(hit: Hit, characters: int) -> str:
@@ -50,7 +51,7 @@ def session(hit: Hit, characters: int) -> str:
     name = one_line(memory.session or memory.id.partition(":")[2], 200)
     head = f"[{times.iso(memory.at or 0)}] session={name} model={one_line(model, 80)}"
     head += f" msgs={'null' if messages is None else messages}"
-    cut = f"(dokoro_read {memory.id})" * (len(memory.text) > characters)
+    cut = f"(dokoro_read {memory.id})" if len(memory.text) > characters else ""
     return _indented([head, hit.excerpt(characters), cut, _links(hit)] if characters else [head, memory.id])
 
 
@@ -68,9 +69,8 @@ def scored(hit: Hit, characters: int) -> str:
     if not characters:
         return memory.id
     about = f"ID: {memory.id} | Score: {hit.relevance * hit.weight:.3f}"
-    return _indented(
-        [f"### {memory.title}", about, f"File: {memory.path}" * bool(memory.path), hit.excerpt(characters)]
-    )
+    file = f"File: {memory.path}" if memory.path else ""
+    return _indented([f"### {memory.title}", about, file, hit.excerpt(characters)])
 
 
 def fitted(hits: Sequence[Hit], form: Form, budget: int, longest: int) -> list[str]:
@@ -85,7 +85,7 @@ def fitted(hits: Sequence[Hit], form: Form, budget: int, longest: int) -> list[s
 
 
 def _links(hit: Hit) -> str:
-    return f"Linked: {', '.join(hit.links[:5])}" * bool(hit.links)
+    return f"Linked: {', '.join(hit.links[:5])}" if hit.links else ""
 
 
 def _indented(parts: Sequence[str]) -> str:

@@ -3,17 +3,20 @@
 import uuid
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from sqlalchemy import bindparam, select
 
 from dokoro.models.tables.recall import recall_feedback, recall_marks
 from dokoro.server.memory.errors import Changed, Refused
-from dokoro.server.memory.recall.index import View
 from dokoro.server.memory.recall.memories import Memory
 from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import one_line
 from dokoro.server.memory.times import DAY
+
+# A session-start hook asks what is retired, and has no time to import the index.
+if TYPE_CHECKING:
+    from dokoro.server.memory.recall.index import View
 
 Mark = Literal["helpful", "not_helpful", "pin", "unpin", "retire", "restore"]
 
@@ -43,7 +46,7 @@ class Marked:
     filed_as: str
 
 
-def of(db: Reading, view: View | None, memories: Sequence[Memory]) -> list[Marked]:
+def of(db: Reading, view: "View | None", memories: Sequence[Memory]) -> list[Marked]:
     """The `view` finds the marks of files that have moved."""
     keys = {"ids": [one.id for one in memories], "versions": [one.version for one in memories if one.path]}
     filed = {row.memory_id: (row.memory_id, row.version, _marks(row)) for row in db.execute(_OF, keys)}

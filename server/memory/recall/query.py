@@ -14,6 +14,8 @@ from dokoro.server.memory.recall.index import View
 MAX_CHARACTERS = 2000
 _MAX_TERMS = 32
 _MAX_GUESSES = 16
+#: So many memories have a vocabulary that is quick to read through.
+_FEW_MEMORIES = 5000
 #: What a guess at a word counts beside the word itself.
 _GUESSED = 0.7
 #: A word that this share of the memories has says nothing about any of them.
@@ -90,11 +92,13 @@ def parse(view: View, text: str, now: float) -> Query:
     text = text.strip()[:MAX_CHARACTERS]
     typed, weigh = _typed(text), weigher(view)
     asked = {term: weigh(term) for term in dict.fromkeys([t for t in typed if t not in STOP_TERMS] or typed)}
+    count, size = view.totals()
+    anywhere = len(asked) == 1 and count <= _FEW_MEMORIES
     weights: dict[str, float] = {}
     total = 0.0
     for term, weight in asked.items():
         lone = len(term) == 1 and terms.is_unspaced(term)
-        others = _guesses(view, term, anywhere=len(asked) == 1) if lone or not weight.share else []
+        others = _guesses(view, term, anywhere=anywhere) if lone or not weight.share else []
         guesses = {one: weigh(one).value for one in others}
         found = {one: value * _GUESSED for one, value in guesses.items()}
         weights |= found | ({term: weight.value} if weight.share else {})
@@ -107,7 +111,6 @@ def parse(view: View, text: str, now: float) -> Query:
         f" {one} {other} ": max(weights.get(one, 0), weights.get(other, 0)) for one, other in pairwise(typed)
     }
     rare = {term for term, weight in asked.items() if weight.share <= _EVERYWHERE}
-    count, size = view.totals()
     return Query(
         text,
         weights,

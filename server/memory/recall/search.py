@@ -134,4 +134,4 @@ def _linked(db: Reading, view: index.View, hits: list[Hit]) -> list[Hit]:
 
 def _unsearched(problems: list[str]) -> list[str]:
     named = one_line("; ".join(problems[:3]), 500)
-    return [f"{plural(len(problems), 'source')} could not be searched: {named}."] * bool(problems)
+    return [f"{plural(len(problems), 'source')} could not be searched: {named}."] if problems else []

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from sqlalchemy import select
 
 from dokoro.models.tables.documents import docs
-from dokoro.models.tables.recall import recall_marks
 from dokoro.server.memory import summaries, times
+from dokoro.server.memory.recall import marks
 from dokoro.server.memory.recall.memories import SESSIONS, id_of_file
 from dokoro.server.memory.resume.fitting import Section
 from dokoro.server.memory.store.store import Store
@@ -20,7 +20,6 @@ _SHOWN = 5
 _CHARACTERS = 300
 
 # Read here and not through recall, whose index a session-start hook has no time to open.
-_RETIRED = select(recall_marks.c.memory_id).where(recall_marks.c.retired)
 _DUMPS = (
     select(docs.c.created_at, docs.c.title, docs.c.filepath)
     .where(docs.c.filepath.like("%daily/%-session%"))
@@ -43,7 +42,7 @@ def sections(db: Reading, relevant: "Results | None") -> list[Section]:
 
 def _recent(db: Reading) -> Section:
     """Summaries first, because they say more. The latest dump of each newer task follows."""
-    retired = set(db.execute(_RETIRED).scalars())
+    retired = marks.retired_ids(db)
     found = [one for one in summaries.latest(db, 4 * _SHOWN) if f"summary:{one.id}" not in retired]
     lines = []
     for one in found[:_SHOWN]:
