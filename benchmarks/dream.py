@@ -1,8 +1,9 @@
 """Reading transcripts.
 
 A real server is asked to dream only the last message of a long session, so it must read all that comes
-before. Its CPU time for 200 MB is set against that for 20 MB, and its memory is sampled meanwhile. The
-sessions are generated: talk, tool calls with 2 KB of output, and now and then 1 MB of it.
+before. Its CPU time for 200 MB is set against that for 20 MB, as medians of five turns each, and its memory
+is sampled meanwhile. The sessions are generated: talk, tool calls with 2 KB of output, and now and then
+1 MB of it.
 
 For the listing, 1,000 sessions of about 200 KB each are listed with their titles, and the operating
 system counts the bytes that were read (Linux only).
@@ -13,6 +14,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
+from statistics import median
 from unittest import mock
 
 import psutil
@@ -27,6 +29,7 @@ from tests.dream import hosts
 from tests.support import ServerProcess
 
 MB = 1_000_000
+ROUNDS = 5
 TURNS = [*hosts.TALK, ("tool", "Read", {"file_path": "a.py"}, "a line of source code\n" * 90)]
 BLOCK = [*TURNS * 250, ("tool", "Bash", {"command": "make"}, "a line of the build's log\n" * 40_000)]
 LAST = "The very last words."
@@ -66,7 +69,9 @@ def reading(name: str, write: Callable[..., Path], *, compress: bool = False) ->
         server.dream_begin(session="warm", dry_run=True)
         long_session(write, folder, "long", 200 * MB, compress)
         long_session(write, folder, "short", 20 * MB, compress)
-        (seconds, memory), (tenth, _) = read_through(server, "long"), read_through(server, "short")
+        turns = [(*read_through(server, "long"), read_through(server, "short")[0]) for _ in range(ROUNDS)]
+    long, memories, short = zip(*turns, strict=True)
+    seconds, memory, tenth = median(long), max(memories), median(short)
     yield Figure(f"read a 200 MB transcript ({name})", seconds, "s", 12, yardstick=tenth, against="20 MB")
     yield Figure(f"extra memory for it ({name})", memory, "MB", at_most=50)
 
