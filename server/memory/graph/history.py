@@ -57,7 +57,7 @@ def around(db: Reading, names: Collection[str], known_at: float = inf) -> dict[T
     for chunk in operations.chunks(names):
         found += operations.load(db, _TOWARDS, names=chunk)
     found += inherited.unlogged_relations(db, names)
-    return fold_relations(db, list(dict.fromkeys(found)), known_at)
+    return fold_relations(db, found, known_at)
 
 
 def about(db: Reading, kind: Kind, name: str, known_at: float = inf) -> list[Window]:

@@ -56,8 +56,9 @@ _ROWS = Prepared(
     )
     .order_by(_relation.valid_to.is_(None), _relation.valid_from)
 )
-_ADD_RELATION = entity_relations.insert()
-_SET_RELATION = entity_relations.update().where(_relation.id == bindparam("row"))
+_WINDOW = ("valid_from", "valid_to", "logged_to", "weight", "created_at", "position")
+_ADD_RELATION = Prepared(entity_relations.insert(), "source_id", "relation_type", "target_id", *_WINDOW)
+_SET_RELATION = Prepared(entity_relations.update().where(_relation.id == bindparam("row")), *_WINDOW)
 _DROP_RELATION = entity_relations.delete().where(_relation.id == bindparam("row"))
 
 
@@ -89,7 +90,7 @@ def refresh(db: Writing, first: int, last: int) -> None:
     ids = _refresh_entities(db, of_entities, [*(one.subject for one in of_observations), *ends])
     _refresh_observations(db, of_observations, ids)
     if of_relations:
-        _refresh_relations(db, list(dict.fromkeys(of_relations)), ids)
+        _refresh_relations(db, of_relations, ids)
 
 
 def _identity(name: str, entity_type: str) -> dict[str, str]:
@@ -157,11 +158,10 @@ def _refresh_relations(db: Writing, found: list[Operation], ids: Mapping[str, in
         for number in rows[len(spans) :]:
             db.execute(_DROP_RELATION, {"row": number})
         for number, values in zip(rows, _values(spans), strict=False):
-            db.execute(_SET_RELATION, values | {"row": number})
+            _SET_RELATION.run(db, values | {"row": number})
         ends = {"source_id": ids[triple[0]], "relation_type": triple[1], "target_id": ids[triple[2]]}
         added += [ends | values for values in _values(spans[len(rows) :])]
-    if added:
-        db.execute(_ADD_RELATION, added)
+    _ADD_RELATION.run_each(db, added)
 
 
 def _values(spans: Iterable[windows.Window]) -> list[dict[str, Any]]:

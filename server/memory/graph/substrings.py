@@ -83,7 +83,7 @@ def _sql(db: Reading, part: str, *, names_only: bool) -> tuple[str, dict[str, st
     if not is_short:
         in_index.append(f"{'text' if names_only else 'graph_substrings'} MATCH :phrase")
         values["phrase"] = '"' + part[:_LONGEST_PHRASE].replace('"', '""') + '"'
-    # The rowid spares FTS5 from fetching a row.
+    # Going by the rowid spares FTS5 from fetching the row.
     owner, scope = ("-rowid", "rowid < 0 AND") if names_only else ("entity_id", "")
     return (
         f"SELECT id FROM entities WHERE position IS NULL AND ({in_entity})"

@@ -31,24 +31,8 @@ class Window(NamedTuple):
 def fold(history: Iterable[Operation], known_at: float = inf) -> list[Window]:
     """One element's windows in the order of time, by the operations recorded up to `known_at`."""
     windows: list[Window] = []
-    for one in sorted((one for one in history if one.at <= known_at), key=lambda one: one.rank):
-        start, end = one.at if one.since is None else one.since, inf if one.until is None else one.until
-        if start >= end:
-            continue
-        # Most operations concern the last window, so the search starts there.
-        later: list[Window] = []
-        met: list[Window] = []
-        while windows and windows[-1].end >= start:
-            (later if windows[-1].start > end else met).append(windows.pop())
-        if one.removes:
-            windows += [window._replace(end=start, ended=one) for window in met if window.start < start]
-            windows += [window._replace(start=end) for window in met if window.end > end]
-        else:
-            opened = min([one, *(window.opened for window in met)], key=lambda first: first.rank)
-            last = max([Window(start, end, one, one), *met], key=lambda window: window.end)
-            start = min([start, *(window.start for window in met)])
-            windows.append(Window(start, last.end, opened, one, last.ended))
-        windows += reversed(later)
+    for one in _in_rank(history, known_at):
+        _apply(windows, one)
     return windows
 
 
@@ -56,13 +40,48 @@ def of_relations(
     operations: Iterable[Operation], sole: Iterable[Operation], known_at: float = inf
 ) -> dict[Triple, list[Window]]:
     """The windows of each relation among the operations. A `sole` one for another object removes it."""
-    rivals: dict[tuple[str, str], list[Operation]] = defaultdict(list)
-    for one in sole:
-        rivals[one.subject, one.predicate].append(one._replace(removes=True))
-    return {
-        triple: fold([*own, *(one for one in rivals.get(triple[:2], ()) if one.triple != triple)], known_at)
-        for triple, own in by_element(operations).items()
-    }
+    own = dict.fromkeys(operations)
+    folded: dict[Triple, list[Window]] = {one.triple: [] for one in own}
+    begun: dict[tuple[str, str], dict[str, list[Window]]] = defaultdict(dict)
+    for one in _in_rank(own | dict.fromkeys(sole), known_at):
+        targets = begun[one.subject, one.predicate]
+        if one.triple in folded:
+            _apply(targets.setdefault(one.object, folded[one.triple]), one)
+        if one.sole:
+            removal, start = one._replace(removes=True), _span(one)[0]
+            for target, windows in targets.items():
+                if windows and windows[-1].end > start and target != one.object:
+                    _apply(windows, removal)
+    return folded
+
+
+def _in_rank(history: Iterable[Operation], known_at: float) -> list[Operation]:
+    return sorted((one for one in history if one.at <= known_at), key=lambda one: one.rank)
+
+
+def _span(one: Operation) -> tuple[float, float]:
+    return one.at if one.since is None else one.since, inf if one.until is None else one.until
+
+
+def _apply(windows: list[Window], one: Operation) -> None:
+    """Let an operation settle its span, over whatever the windows said of it."""
+    start, end = _span(one)
+    if start >= end:
+        return
+    # Most operations concern the last window, so the search starts there.
+    later: list[Window] = []
+    met: list[Window] = []
+    while windows and windows[-1].end >= start:
+        (later if windows[-1].start > end else met).append(windows.pop())
+    if one.removes:
+        windows += [window._replace(end=start, ended=one) for window in met if window.start < start]
+        windows += [window._replace(start=end) for window in met if window.end > end]
+    else:
+        opened = min([one, *(window.opened for window in met)], key=lambda first: first.rank)
+        last = max([Window(start, end, one, one), *met], key=lambda window: window.end)
+        start = min([start, *(window.start for window in met)])
+        windows.append(Window(start, last.end, opened, one, last.ended))
+    windows += reversed(later)
 
 
 def by_element(operations: Iterable[Operation]) -> dict[Triple, list[Operation]]:
