@@ -84,6 +84,18 @@ def test_a_folder_that_is_gone_is_an_error_and_an_emptied_one_is_filled_again(fo
     assert not laptop.status().failing
 
 
+def test_a_conflict_copy_that_is_named_like_a_node_can_be_deleted_too(folder, machine):
+    laptop, desk = machine("laptop"), machine("desk")
+    laptop.create("Ada")
+    laptop.sync()
+    copy = (folder / "laptop.jsonl").rename(folder / "laptop-DESKTOP7.jsonl")
+    laptop.sync()
+    copy.unlink()
+    laptop.sync()
+    desk.sync()
+    assert desk.names() == ["Ada"]
+
+
 def test_a_shard_that_cannot_be_read_holds_up_no_other(folder, machine, monkeypatch):
     laptop, desk, server = machine("laptop"), machine("desk"), machine("server")
     for one in (laptop, desk):
@@ -149,6 +161,7 @@ def test_a_shard_past_the_limit_is_neither_read_nor_written(folder, machine, mon
     [
         ("DOKORO_SYNC_URL", "", "Sync is off"),
         ("DOKORO_SYNC_URL", "ftp://127.0.0.1/memory", "must be a folder or s3://"),
+        ("DOKORO_SYNC_URL", "s3://", "must be a folder or s3://"),
         ("DOKORO_NODE_ID", "../laptop", "It names a file"),
     ],
 )

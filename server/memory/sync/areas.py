@@ -56,8 +56,8 @@ def at(url: str, store: Path) -> Area:
 def normalised(url: str, project: Path) -> str:
     """One spelling for each area. A folder becomes an absolute path."""
     scheme = found[1].lower() if (found := re.match(r"(\w\w+)://", url)) else None
-    if scheme in ("s3", "memory"):
-        return scheme + url[len(scheme) :].rstrip("/")
+    if scheme in ("s3", "memory") and (place := url.partition("://")[2].strip("/")):
+        return f"{scheme}://{place}"
     if scheme not in (None, "file"):
         raise Invalid(f"DOKORO_SYNC_URL is {url!r}; it must be a folder or s3://bucket/prefix.")
     from urllib.request import url2pathname

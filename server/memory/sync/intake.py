@@ -82,10 +82,10 @@ class Intake:
         ours = vouches and self._is_ours(cursor.name)
         self.met_twin |= ours and any(one.node == self.node for one in new)
         new = operations.append(db, new, first - 1, shard=cursor.name if vouches else None)
-        if vouches and repeated:
-            db.execute(
-                _FOUND if ours else _FOUND_FIRST, [{"row": one.id, "shard": cursor.name} for one in repeated]
-            )
+        # Our own operations belong in our shard: a file that only looks like a node's may be a copy of it.
+        found = [{"row": one.id, "shard": cursor.name} for one in repeated if ours or one.node != self.node]
+        if vouches and found:
+            db.execute(_FOUND if ours else _FOUND_FIRST, found)
         renamed = {_under_another_id(one): one for one in clashing}
         unsettled, _, _ = _sort(db, list(renamed))
         if self.keep_both:

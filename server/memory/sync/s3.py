@@ -17,7 +17,7 @@ _READ_AGAIN = (404, 409, 412, 416)
 
 
 def bucket(url: str, store: Path) -> "Bucket":
-    name, _, prefix = url.removeprefix("s3:").lstrip("/").partition("/")
+    name, _, prefix = url.removeprefix("s3://").partition("/")
     return Bucket(_client(ENDPOINT.get(store)), name, f"{prefix}/" if prefix else "")
 
 
@@ -93,4 +93,4 @@ class Bucket:
             )
             if shard and status in _READ_AGAIN:
                 raise Contended(shard) from error
-            raise Unreachable(f"s3://{self._name}/{self._prefix} cannot be used: {error}.") from error
+            raise Unreachable(f"s3://{self._name}/{self._prefix} cannot be used ({error}).") from error
