@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,6 +16,8 @@ ABSENT = ""
 """The digest of a file that does not exist."""
 
 ParseCache = dict[str, tuple[object, Any]]
+
+_COARSEST_TICK = 3  # seconds; FAT keeps times to two
 
 
 def digest_of(data: bytes | None) -> str:
@@ -49,11 +52,21 @@ class Files:
 
     def names(self, folder: str, suffix: str = "") -> list[str]:
         """The folder's visible entries, sorted. Empty if it does not exist."""
+        key, path = f"{folder}/*{suffix}", self.path(folder)
         try:
-            names = os.listdir(self.path(folder))
+            stat = os.stat(path)
+            version = (stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns)
+            if (known := self._cache.get(key)) and known[0] == version:
+                return list(known[1])
+            # Two changes within one tick of the file system's clock would leave the same times.
+            settled = time.time() - stat.st_ctime > _COARSEST_TICK
+            listed = os.listdir(path)
         except (FileNotFoundError, NotADirectoryError):
             return []
-        return sorted(name for name in names if name.lower().endswith(suffix) and name[0] != ".")
+        names = sorted(name for name in listed if name.lower().endswith(suffix) and name[0] != ".")
+        if settled:
+            self._cache[key] = (version, tuple(names))
+        return names
 
     def below(self, folder: str) -> Iterator[str]:
         """The paths of the visible files at any depth. Links to folders are not followed."""
