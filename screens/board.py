@@ -5,6 +5,7 @@ from functools import partial
 from itertools import takewhile
 from typing import Any
 
+import anyio
 from textual.app import ComposeResult
 from textual.containers import Horizontal, HorizontalGroup, Vertical
 from textual.message import Message
@@ -15,14 +16,14 @@ from dokoro.screens.categories.base import Category, Look, Scope, whatever_is_st
 from dokoro.screens.ink import Block, Para, Section, Span
 from dokoro.screens.lane import Lane, Lens
 from dokoro.screens.paging import Ask, Page
-from dokoro.screens.painting import Painted, paint
+from dokoro.screens.painting import Painted, Painter, paint
 from dokoro.screens.widgets.detail import Detail
 from dokoro.screens.widgets.rows import RowList
 from dokoro.server.memory.errors import Refused
 
 PLACES = ("above", "main", "aside", "agents", "plans", "foot")
 _TYPE_AHEAD_SECONDS = 1
-_FRAME_SECONDS = 0.04
+_FRAME_SECONDS = 0.03
 
 Request = dict[RowList, tuple[Ask, str | None]]
 
@@ -40,6 +41,7 @@ class Board(Vertical):
         self.detail = Detail("detail")
         self.rows_lane, self.detail_lane = Lane(self._load_rows), Lane(self._load_detail)
         self._lens = lens
+        self._painter = Painter()
         self._remembered: dict[Category[Any], tuple[Ask, str | None]] = {}
         self._anchor: str | None = None
 
@@ -85,12 +87,15 @@ class Board(Vertical):
 
     async def caught_up(self) -> None:
         """Give the rows a moment to arrive, so that a key typed ahead finds them."""
-        await lane.until(lambda: not (self.active.wants_more and self.rows_lane.busy), _TYPE_AHEAD_SECONDS)
+        with anyio.move_on_after(_TYPE_AHEAD_SECONDS):
+            while self.active.wants_more and self.rows_lane.busy:
+                await anyio.sleep(0.002)
 
     async def _in_one_frame(self) -> None:
         """Draw a new view once, with its rows, rather than twice."""
-        with self.app.batch_update():
-            await lane.until(lambda: not (self.rows_lane.busy or self.detail_lane.busy), _FRAME_SECONDS)
+        with self.app.batch_update(), anyio.move_on_after(_FRAME_SECONDS):
+            await self.rows_lane.done()
+            await self.detail_lane.done()
         self.screen.check_idle()
 
     def load_now(self) -> None:
@@ -140,7 +145,9 @@ class Board(Vertical):
         request, scope = self._request(), self.scope
         # The screen's banner names what is wrong with the store, and the rows stay as they were.
         with suppress(Refused):
-            self._show_rows(request, await self._lens.look(partial(_pages, request), scope))
+            for slow in (False, True):
+                if some := {rows: one for rows, one in request.items() if one[0].category.is_slow == slow}:
+                    self._show_rows(some, await self._lens.look(partial(_pages, some), scope))
 
     def _show_rows(self, request: Request, pages: list[Page]) -> None:
         for (rows, (ask, _)), page in zip(request.items(), pages, strict=True):
@@ -159,7 +166,7 @@ class Board(Vertical):
             try:
                 blocks = self._lens.look_now(partial(_blocks, subject, rows.page), scope)
                 with whatever_is_stored():
-                    return list(takewhile(is_wanted, paint(blocks, scope.width, pen)))
+                    return list(takewhile(is_wanted, self._painter.paint(blocks, scope.width, pen)))
             except Refused as error:
                 return list(paint([Para(Span(str(error), "bad"))], scope.width, pen))
 

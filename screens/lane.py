@@ -19,6 +19,7 @@ class Lane:
     def __init__(self, step: Callable[[], Awaitable[None]]) -> None:
         self._step = step
         self._due = asyncio.Event()
+        self._resting = asyncio.Event()
         self._running: anyio.CancelScope | None = None
 
     @property
@@ -27,6 +28,11 @@ class Lane:
 
     def poke(self) -> None:
         self._due.set()
+        self._resting.clear()
+
+    async def done(self) -> None:
+        while self.busy:
+            await self._resting.wait()
 
     def restart(self) -> None:
         """Poke, and stop waiting for a step whose answer nobody wants any more."""
@@ -40,6 +46,8 @@ class Lane:
             with anyio.CancelScope() as self._running:
                 await self._step()
             self._running = None
+            if not self.busy:
+                self._resting.set()
 
 
 class Lens:
@@ -64,9 +72,3 @@ class Lens:
 async def in_thread(work: Callable[[], T]) -> T:
     """So that keys are answered meanwhile, `q` among them."""
     return await anyio.to_thread.run_sync(work, abandon_on_cancel=True)
-
-
-async def until(done: Callable[[], bool], seconds: float) -> None:
-    with anyio.move_on_after(seconds):
-        while not done():
-            await anyio.sleep(0.001)

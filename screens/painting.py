@@ -1,7 +1,6 @@
 """A detail's blocks as lines of a given width. This runs off the UI thread."""
 
 from collections.abc import Hashable, Iterable, Iterator
-from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -11,10 +10,8 @@ from rich.text import Text
 from dokoro.screens import ink, prose
 from dokoro.screens.drawing import Pen, ticks
 from dokoro.screens.ink import Block, Para, Prose, Section, Span, Tick
-from dokoro.screens.theme import Palette
 from dokoro.server.memory.text import printable
 
-_LONG = 5_000
 _BETWEEN = Span(" │ ", "faint")
 
 
@@ -23,6 +20,23 @@ class Painted(NamedTuple):
     #: Equal for a line that says the same as before, however its times are spelled now.
     source: Hashable
     ticks: list[Tick]
+
+
+class Painter:
+    """Each write and each second asks for the detail again, so it keeps the blocks that have not changed."""
+
+    def __init__(self) -> None:
+        self._kept: dict[object, list[Painted]] = {}
+
+    def paint(self, blocks: Iterable[Block], width: int, pen: Pen) -> Iterator[Painted]:
+        before, self._kept = self._kept, {}
+        for block in blocks:
+            key, lines = (type(block), block, width, pen.palette), []
+            for line in before.get(key) or paint([block], width, pen):
+                lines.append(line)
+                yield line
+            if lines and not lines[0].ticks:
+                self._kept[key] = lines
 
 
 def paint(blocks: Iterable[Block], width: int, pen: Pen) -> Iterator[Painted]:
@@ -53,17 +67,8 @@ def _wrapped(para: Para, width: int, pen: Pen) -> Iterator[list[Segment]]:
     if pen.measure(para.line) <= width - indent and all(span.text.isprintable() for span in spans):
         yield lead + pen.line(para.line)
         return
-    wrap = _wrap_long if sum(len(span.text) for span in spans) > _LONG else _wrap
-    for line in wrap(tuple(spans), max(width - indent, 2), pen.palette):
-        yield lead + line
+    text = Text.assemble(*((printable(span.text), pen.palette.style(span.tone)) for span in spans))
+    console = prose.console(pen.palette)
+    for line in text.wrap(console, max(width - indent, 2)):
+        yield [*lead, *line.render(console)]
         lead = pen.blank(indent)
-
-
-def _wrap(spans: tuple[Span, ...], width: int, palette: Palette) -> list[list[Segment]]:
-    text = Text.assemble(*((printable(span.text), palette.style(span.tone)) for span in spans))
-    console = prose.console(palette)
-    return [list(line.render(console)) for line in text.wrap(console, width)]
-
-
-# A countdown has its whole detail painted every second, and a megabyte takes about that long to wrap.
-_wrap_long = lru_cache(maxsize=4)(_wrap)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+import anyio
 from textual.app import ComposeResult
 from textual.containers import VerticalGroup
 from textual.content import Content
@@ -24,6 +25,7 @@ from dokoro.screens.widgets.sidebar import Sidebar
 from dokoro.server.memory.errors import Refused
 from dokoro.server.memory.text import one_line
 
+_ROWS_FIRST_SECONDS = 0.1
 _LOCKED = "The store is locked by another process, and no agent can write until that lets go."
 
 
@@ -117,6 +119,9 @@ class Status(VerticalGroup):
                 widget.tick(self._store.now())
 
     async def _load(self) -> None:
+        # Both threads share one interpreter, and the rows are what the human is looking at.
+        with anyio.move_on_after(_ROWS_FIRST_SECONDS):
+            await self._board.rows_lane.done()
         try:
             self._show(await self._lens.look(_summary))
         except Refused as error:

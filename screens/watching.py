@@ -13,13 +13,13 @@ from dokoro.server.memory.errors import Refused
 from dokoro.server.memory.store import locks
 from dokoro.server.memory.store.store import Store
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.07
 _POLLS_A_LOOK = 20
 _STUCK_LOOKS = 3
 
 
 def database(store: Store, changed: Callable[[bool], object], stop: threading.Event) -> None:
-    """Poll for commits, and once a second for what no commit announces: lapses, crashes and a kept lock.
+    """Poll for commits, and less often for what no commit announces: lapses, crashes and a kept lock.
 
     File events will not do for this: one can come before its commit is visible.
     """

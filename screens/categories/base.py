@@ -130,6 +130,8 @@ class Category(Generic[R]):
     searches = False
     #: Whether it is cheap enough to read again after every write.
     is_live = True
+    #: Whether it may take so long to read that the other lists should show first.
+    is_slow = False
 
     def records(self, look: Look, limit: int) -> Sequence[R]:
         """At least the first `limit`, in the default order."""

@@ -50,6 +50,7 @@ class Routing(Category[Track]):
         Column("Latency", 7, right=True, spare=2),
     )
     empty = "Once tools have been called, the most trusted ones stand here."
+    is_slow = True  # a store that is not migrated has no rollups
 
     def records(self, look: Look, limit: int) -> Sequence[Track]:
         return look.tracks

@@ -97,7 +97,10 @@ class Daily(Files):
     actions = (Action("a", "archive", _archive_daily), Action("w", "archive", _archive_daily))
 
     def records(self, look: Look, limit: int) -> Sequence[File]:
-        return look.daily
+        return journal.newest(look.db, archive.DAILY, limit)
+
+    def total(self, look: Look) -> int:
+        return journal.count(look.db, archive.DAILY)
 
 
 class Weekly(Files):

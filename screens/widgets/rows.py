@@ -1,16 +1,18 @@
 """A list of one category's rows, with a cursor that stays on its record."""
 
+from functools import lru_cache
+
 from rich.segment import Segment
 from rich.text import Text
 from textual import events
-from textual.geometry import Region, Size
+from textual.geometry import Size
 from textual.message import Message
-from textual.strip import Strip
 
 from dokoro.screens import ink, prose
 from dokoro.screens.drawing import GUTTER, Pen, ticks
 from dokoro.screens.ink import Span
 from dokoro.screens.paging import ORDERS, PAGE, SCAN, Ask, Page, Row
+from dokoro.screens.theme import Palette
 from dokoro.screens.widgets.pane import Pane
 from dokoro.server.memory.text import printable
 
@@ -37,7 +39,6 @@ class RowList(Pane):
         self._beyond = 0
         self._width = 0
         self._widths: list[int] = []
-        self._message: list[str] = []
 
     @property
     def current(self) -> Row | None:
@@ -55,6 +56,7 @@ class RowList(Pane):
         """Turn to another category. No row of the old one stays for a key to act on."""
         self.ask, self.key, self.page, self._answered, self._index = ask, key, Page(), None, 0
         self._beyond = self.top = 0
+        self._widths = []
         self.display = ask is not None
         self.caption(ask.category.label if ask else "")
         self.refresh()
@@ -101,29 +103,12 @@ class RowList(Pane):
         lines = super().get_content_height(container, viewport, width)
         return lines if self.page.rows or not self.heading else _MESSAGE_LINES
 
-    def render_lines(self, crop: Region) -> list[Strip]:
-        """Work out once what all the lines have in common."""
-        self._pen, width = self.pen(), self.room
-        if self.ask and (not self._widths or width != self._width):
-            start = max(self.top - _MARGIN, 0)
-            sample = [row.cells for row in self.page.rows[start : start + 2 * _MARGIN + self.size.height]]
-            self._widths = self._pen.widths(
-                self.ask.category.columns, sample + [self._titles()] * self.heading, width
-            )
-        self._width = width
-        if not self.page.rows:
-            text = Text(printable(self.page.message))
-            lines = [
-                line.plain for line in text.wrap(prose.console(self._pen.palette), max(width - 2 * GUTTER, 2))
-            ]
-            self._message = [""] * (self.size.height > len(lines) + 1) + lines
-        return super().render_lines(crop)
-
     def line(self, number: int) -> tuple[list[Segment], Pen]:
-        pen = self._pen
+        pen = self.pen()
         if not self.ask or not self.page.rows:
             tone = "bad" if self.page.damaged else "good" if self.page.message.startswith("✓") else "muted"
-            said = self._message[number + self.heading :][:1]
+            lines = _wrapped(self.page.message, max(self.room - 2 * GUTTER, 2), pen.palette)
+            said = ([""] * (self.size.height > len(lines) + 1) + lines)[number + self.heading :][:1]
             return pen.line((" " * GUTTER, *(Span(line, tone) for line in said))), pen
         if number >= len(self.page.rows):
             return [], pen
@@ -134,7 +119,7 @@ class RowList(Pane):
                 number == self._index and self._shows_cursor, self.is_flashing(row.key)
             )
             pen, cells = pen._replace(ground=ground), row.cells
-        return pen.row(mark, cells, self.ask.category.columns, self._widths), pen
+        return pen.row(mark, cells, self.ask.category.columns, self._column_widths(self.ask)), pen
 
     def on_resize(self) -> None:
         self._scroll_to_cursor()
@@ -162,6 +147,14 @@ class RowList(Pane):
     def _scroll_to_cursor(self) -> None:
         self.show_from(max(min(self.top, self._index), self._index - self.height + 1))
 
+    def _column_widths(self, ask: Ask) -> list[int]:
+        if not self._widths or self._width != self.room:
+            start, self._width = max(self.top - _MARGIN, 0), self.room
+            sample = [row.cells for row in self.page.rows[start : start + 2 * _MARGIN + self.size.height]]
+            sample += [self._titles()] * self.heading
+            self._widths = self.pen().widths(ask.category.columns, sample, self._width)
+        return self._widths
+
     def _titles(self) -> tuple[ink.Line, ...]:
         return tuple(ink.muted(column.title) for column in self.ask.category.columns) if self.ask else ()
 
@@ -182,3 +175,8 @@ class RowList(Pane):
             notes.append(f"within the first {SCAN:,}")
         count = f"{page.length:,} of {page.total:,}" if sifted else f"{page.length:,}" if page.length else ""
         self.caption(" · ".join(filter(None, [ask.category.label, count, *notes])), " ".join(page.remarks))
+
+
+@lru_cache(maxsize=8)
+def _wrapped(message: str, width: int, palette: Palette) -> list[str]:
+    return [line.plain for line in Text(printable(message)).wrap(prose.console(palette), width)]

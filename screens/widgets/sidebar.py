@@ -26,7 +26,7 @@ class Sidebar(Drawn, can_focus=True):
     def select(self, view: View) -> None:
         changed, self._view = (self._view, view), view
         for y in range(self.size.height):
-            if self._at(y) in changed:
+            if self._at(y) in changed or self.size.height < len(VIEWS):
                 self.refresh(Region(0, y, self.size.width, 1))
 
     def count(self, counts: dict[str, int | None]) -> None:
@@ -65,4 +65,6 @@ class Sidebar(Drawn, can_focus=True):
         spare = self.size.height - len(VIEWS)
         for number, group in enumerate(GROUPS):
             lines += [None] * (spare >= len(GROUPS) - number) + list(group)
+        if self._view in lines:  # on a screen too short for all of them
+            y += max(lines.index(self._view) + 1 - self.size.height, 0)
         return lines[y] if y < len(lines) else None

@@ -16,9 +16,13 @@ class File(NamedTuple):
         return f"{self.folder}/{self.name}" if self.folder else self.name
 
 
-def newest(db: Reading, folder: str) -> list[File]:
+def count(db: Reading, folder: str) -> int:
+    return len(db.files.names(folder, ".md"))
+
+
+def newest(db: Reading, folder: str, limit: int | None = None) -> list[File]:
     """The folder's Markdown files. Their names start with a date, so the last name is the newest."""
-    return [File(folder, name) for name in reversed(db.files.names(folder, ".md"))]
+    return [File(folder, name) for name in db.files.names(folder, ".md")[::-1][:limit]]
 
 
 def archived(db: Reading) -> list[File]:

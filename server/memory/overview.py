@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from dokoro.models.questions import Question
-from dokoro.server.memory import archive, events, handoffs, journal, presence, questions, times
+from dokoro.server.memory import events, handoffs, journal, presence, questions, times
 from dokoro.server.memory.claims import listing
 from dokoro.server.memory.doctor import damage
 from dokoro.server.memory.dream import runs
@@ -100,10 +100,6 @@ class Glance:
     @part
     def plans(self) -> list[shelf.Entry]:
         return shelf.entries(self.db)
-
-    @part
-    def daily(self) -> list[journal.File]:
-        return journal.newest(self.db, archive.DAILY)
 
     @part
     def archived(self) -> list[journal.File]:

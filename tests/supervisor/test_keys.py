@@ -122,3 +122,11 @@ async def test_the_mouse(demo):
         await screen.settle()
         await screen.pilot.click("Hints", offset=(3, 0))
         await screen.until("Release db/schema.sql from wren?")
+
+
+async def test_a_click_may_come_between_a_change_and_its_frame(demo):
+    async with watching(demo) as screen:
+        await screen.press("6")
+        screen.supervisor.board.main.move(1)
+        # Textual draws the line under the pointer by itself, to see what was clicked.
+        assert "src/auth/" in screen.supervisor.board.main.render_line(2).text

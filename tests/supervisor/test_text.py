@@ -4,6 +4,9 @@ import pytest
 
 from dokoro.screens import prose
 from dokoro.screens.categories import VIEWS
+from dokoro.screens.drawing import Pen
+from dokoro.screens.ink import Para, Prose, Tick
+from dokoro.screens.painting import Painter
 from dokoro.screens.theme import Palette
 from tests.pictures import watching
 from tests.support import cli
@@ -65,6 +68,13 @@ def test_a_long_document_is_drawn_whole():
         "".join(f"## Part {n}\n\n```python\nx = {n}\n\ny = 1\n```\n\n" for n in range(150)) + "word " * 6000
     )
     assert [drawn(text).count(part) for part in ("Part ", "word", "```")] == [150, 6000, 0]
+
+
+def test_only_what_changed_is_painted_again():
+    painter, blocks = Painter(), [Prose("a long text"), Para(Tick(100))]
+    first, second = (list(painter.paint(blocks, 40, Pen(Palette(dark=True), now))) for now in (101, 102))
+    assert first[0] is second[0]
+    assert [lines[1].segments[0].text for lines in (first, second)] == ["1s", "2s"]
 
 
 def drawn(markdown):
