@@ -112,6 +112,8 @@ def test_the_settings_are_created_with_their_defaults_and_invalid_ones_are_ignor
     assert all(f"ignored {key}" in agent().memory_status().text for key in wrong)
     put_file(store, "config.json", "{")
     assert "Ignored in dream/config.json: all of it" in Dream(agent(), claims=[]).commit()
+    with store.read() as db:
+        assert config.load(db).apply_mode == "review"
 
 
 def test_lint_names_what_is_wrong(agent, store, project):

@@ -50,7 +50,8 @@ def load(db: Reading) -> Config:
     try:
         return db.files.cached(CONFIG, _from_json) or Config()
     except Damaged as error:
-        return Config(ignored=(f"all of it ({error.cause})",))
+        # It may have asked for a review.
+        return Config(apply_mode="review", ignored=(f"all of it ({error.cause})",))
 
 
 def seed(db: Writing) -> None:
