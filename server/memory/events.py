@@ -7,7 +7,7 @@ from sqlalchemy import Integer, cast, func, select
 
 from dokoro.models.tables.coordination import agent_aliases
 from dokoro.models.tables.history import events
-from dokoro.server.memory import presence
+from dokoro.server.memory import identity
 from dokoro.server.memory.store.transactions import Reading
 
 _row = events.c
@@ -38,7 +38,7 @@ def recent(
     """Events with an id above `after`, newest first. Those of an agent include what was done to it."""
     query = select(events).where(_row.id > after).limit(limit)
     if agent:
-        known = presence.resolve(db, agent)
+        known = identity.resolve(db, agent)
         ids = [known, *db.execute(select(agent_aliases.c.alias).filter_by(agent_id=known)).scalars()]
         query = query.where(_row.agent_id.in_(ids) | _row.other_agent.in_(ids))
     if path or path_prefix:

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, select
 
 from dokoro.models.tables.coordination import handoffs
-from dokoro.server.memory import news, presence, times
+from dokoro.server.memory import identity, news, presence, times
 from dokoro.server.memory.actor import same_agent
 from dokoro.server.memory.errors import Changed, NotFound, Refused
 from dokoro.server.memory.store.transactions import Reading, Writing
@@ -42,7 +42,7 @@ def write(
 ) -> int:
     summary = db.clean(required(summary, "summary"), "summary")
     items = [db.clean(item, "open_items") for item in open_items]
-    to_agent = presence.resolve(db, presence.checked_id(to_agent)) if to_agent else None
+    to_agent = identity.resolve(db, identity.checked_id(to_agent)) if to_agent else None
     row = {
         "from_agent": db.actor.id,
         "to_agent": to_agent,
@@ -69,7 +69,7 @@ def inbox(db: Reading, agent_id: str | None = None, limit: int = 20) -> list[Han
     """Open handoffs, newest first: all of them, or those that this agent may take."""
     where = [_row.status == "open"]
     if agent_id:
-        known = presence.resolve(db, agent_id)
+        known = identity.resolve(db, agent_id)
         ids = _addresses(db) if same_agent(known, db.actor.id) else {known}
         where.append(_row.to_agent.is_(None) | _row.to_agent.collate("NOCASE").in_([known, *ids]))
     return _select(db, limit, *where)
@@ -137,7 +137,7 @@ def _topic(number: int) -> str:
 
 
 def _addresses(db: Reading) -> set[str]:
-    return presence.own_ids(db) | {db.actor.name.casefold()}
+    return identity.own_ids(db) | {db.actor.name.casefold()}
 
 
 def _select(db: Reading, limit: int, *where: ColumnElement[bool]) -> list[Handoff]:

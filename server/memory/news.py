@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sqlalchemy import bindparam, select
 
 from dokoro.models.tables.coordination import news
-from dokoro.server.memory import presence
+from dokoro.server.memory import identity
 from dokoro.server.memory.actor import same_agent
 from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import one_line, size
@@ -25,7 +25,7 @@ WAITING = (
 
 def tell(db: Writing, agent_id: str | None, message: str, *, topic: str | None = None) -> None:
     """Leave news for an agent, unless it is the actor, who knows."""
-    if agent_id and not same_agent(known := presence.resolve(db, agent_id), db.actor.id):
+    if agent_id and not same_agent(known := identity.resolve(db, agent_id), db.actor.id):
         row = {"agent_id": known, "at": int(db.now), "topic": topic, "message": one_line(message, 400)}
         db.execute(news.insert(), row)
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
-from dokoro.server.memory import presence, times
+from dokoro.server.memory import identity, times
 from dokoro.server.memory.errors import Damaged, Invalid, NotFound, Refused
 from dokoro.server.memory.store.files import digest_of
 from dokoro.server.memory.store.transactions import Reading, Writing
@@ -64,7 +64,7 @@ def by_line(text: str) -> list[str]:
 
 def own(db: Reading) -> Notes:
     """The actor's notes. They go by its name, which outlasts a connection."""
-    agent = presence.lasting_name(db)
+    agent = identity.lasting_name(db)
     wanted = _folder_name(agent)
     folder = next((name for name in db.files.names(FOLDER) if name.casefold() == wanted), wanted)
     return _load(db, agent, _path(db, folder))

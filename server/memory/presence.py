@@ -1,4 +1,4 @@
-"""Who is here: identities, heartbeats and the four states."""
+"""Who is here: heartbeats and the four states."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,34 +12,24 @@ from dokoro.models.tables.coordination import (
     agent_aliases,
     agent_presence,
     agent_servers,
-    claim_waits,
     file_claims,
     news,
 )
-from dokoro.models.tables.hosts import host_sessions, session_names
-from dokoro.server.memory import servers, times
-from dokoro.server.memory.actor import Actor, same_agent
-from dokoro.server.memory.errors import Invalid
+from dokoro.server.memory import identity, servers, times
+from dokoro.server.memory.actor import Actor
 from dokoro.server.memory.hooks import spool
 from dokoro.server.memory.store.prepared import Prepared
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Reading, Writing
-from dokoro.server.memory.text import one_line
 from dokoro.server.memory.times import DAY
 
 LIVE_SECONDS = 900
-MAX_ID_LENGTH = 200
 _FORGET_AFTER = 7 * DAY
 _CLOCK_SLACK = 60
 
 State = Literal["live", "stale", "unknown", "crashed"]
 
 _row = agent_presence.c
-_KNOWN_AS = func.coalesce(
-    select(agent_aliases.c.agent_id).where(agent_aliases.c.alias == bindparam("id")).scalar_subquery(),
-    select(_row.agent_id).where(_row.agent_id.collate("NOCASE") == bindparam("id")).scalar_subquery(),
-)
-_SPELLING = select(_KNOWN_AS)
 _alias = agent_aliases.c
 # Nothing is left to note: the agent's server is known, and so are its other ids.
 _IS_SETTLED = and_(
@@ -51,7 +41,7 @@ _IS_SETTLED = and_(
 )
 _LAST_BEAT = Prepared(
     select(_row.last_heartbeat, _row.branch, _row.worktree, _IS_SETTLED).where(
-        _row.agent_id == bindparam("id"), _row.agent_id == _KNOWN_AS
+        _row.agent_id == bindparam("id"), _row.agent_id == identity.KNOWN_AS
     )
 )
 _BEAT = agent_presence.update().where(_row.agent_id == bindparam("id"))
@@ -71,36 +61,6 @@ class Agent:
     worktree: str | None
 
 
-def checked_id(agent_id: str) -> str:
-    """An id as a caller gave it, fit to stand in any line."""
-    if len(agent_id) > MAX_ID_LENGTH or not (cleaned := one_line(agent_id, MAX_ID_LENGTH)):
-        raise Invalid(f"An agent id must have 1 to {MAX_ID_LENGTH} characters.")
-    return cleaned
-
-
-def resolve(db: Reading, agent_id: str) -> str:
-    """The id as the store knows it: in its first spelling, and after any renaming."""
-    if known := db.execute(_SPELLING, {"id": agent_id}).scalar():
-        return str(known)
-    if agent_id.isascii():
-        return agent_id
-    # NOCASE folds ASCII only.
-    ids = db.execute(select(_row.agent_id)).scalars()
-    return next((known for known in ids if same_agent(known, agent_id)), agent_id)
-
-
-def lasting_name(db: Reading) -> str:
-    """The actor's name, also when it repeats on a new connection an id that was generated for it."""
-    return db.execute(select(_row.name).where(_row.agent_id == db.actor.id)).scalar() or db.actor.name
-
-
-def own_ids(db: Reading) -> set[str]:
-    """The case-folded ids under which the actor's work may be stored."""
-    aliases = select(agent_aliases.c.alias).where(agent_aliases.c.agent_id == db.actor.id)
-    ids = (db.actor.id, db.actor.formerly, db.actor.session, *db.execute(aliases).scalars())
-    return {one.casefold() for one in ids if one}
-
-
 @contextmanager
 def acting(store: Store, actor: Actor, *, wait: float | None = None) -> Iterator[Writing]:
     """A write by an agent, which is also its heartbeat."""
@@ -113,7 +73,7 @@ def acting(store: Store, actor: Actor, *, wait: float | None = None) -> Iterator
 def looking(store: Store, actor: Actor) -> Iterator[Reading]:
     """A read by an agent, under the id that the store knows it by."""
     with store.read(actor) as db:
-        _settle_identity(db)
+        identity.settle(db)
         yield db
 
 
@@ -130,58 +90,17 @@ def heartbeat(db: Writing, *, late: bool = False) -> None:
         db.notices.append(
             f"The clock has stepped back by {times.brief(step)}. Earlier leases last that much longer."
         )
-    _settle_identity(db)
+    identity.settle(db)
     actor = db.actor
     if actor.formerly:
-        rename(db, actor.formerly, actor.id)
+        identity.rename(db, actor.formerly, actor.id)
     if actor.session:
-        name_session(db, actor.session, actor.id)
+        identity.name_session(db, actor.session, actor.id)
     update, values = (_LATE_BEAT, {"at": int(db.now)} | place) if late else (_BEAT, beat)
     if not db.execute(update, {"id": actor.id} | values).rowcount:
         _forget_the_long_gone(db)
         db.execute(agent_presence.insert(), {"agent_id": actor.id, "name": actor.name} | beat)
     servers.attach(db)
-
-
-def rename(db: Writing, generated: str, chosen: str) -> None:
-    """Make an agent that had a generated id and the one it then chose into one agent."""
-    if same_agent(generated, chosen) or not same_agent(resolve(db, generated), generated):
-        return
-    db.execute(agent_aliases.insert().values(alias=generated, agent_id=chosen))
-    # The chosen id may still show the session that last went by it, which has ended.
-    in_session = select(_row.status, _row.session_id).filter_by(agent_id=generated)
-    if (current := db.execute(in_session).first()) and current.session_id:
-        db.execute(_BEAT, {"id": chosen} | current._asdict())
-    for table in (agent_aliases, agent_presence, agent_servers, file_claims, claim_waits, news):
-        moved = table.update().prefix_with("OR IGNORE").where(table.c.agent_id == generated)
-        db.execute(moved.values(agent_id=chosen))
-        db.execute(table.delete().where(table.c.agent_id == generated))
-    db.execute(_BEAT, {"id": chosen, "name": chosen})
-
-
-def name_session(db: Writing, session: str, chosen: str) -> None:
-    """Have a host session's hooks act under the id that it last used in a call."""
-    if same_agent(current := resolve(db, session), chosen):
-        return
-    rename(db, session, chosen)
-    # From a second id on, only the hooks' claims follow: the earlier id is an agent in its own right.
-    db.execute(agent_aliases.update().filter_by(alias=session).values(agent_id=chosen))
-    hooked = file_claims.update().filter_by(agent_id=current, session_id=session, automatic=True)
-    db.execute(hooked.values(agent_id=chosen))
-    names = [{"session": session, "agent_id": one} for one in (current, chosen)]
-    db.execute(session_names.insert().prefix_with("OR IGNORE"), names)
-
-
-def session_ids(db: Reading, session: str) -> set[str]:
-    """The case-folded ids that a host session has gone by."""
-    names = db.execute(select(session_names.c.agent_id).filter_by(session=session)).scalars()
-    return {one.casefold() for one in (session, resolve(db, session), *names)}
-
-
-def namesakes(db: Reading, session: str) -> list[str]:
-    """The other open host sessions that go by the actor's id."""
-    others = select(_alias.alias).join(host_sessions, host_sessions.c.session == _alias.alias)
-    return list(db.execute(others.where(_alias.agent_id == db.actor.id, _alias.alias != session)).scalars())
 
 
 def describe(db: Writing, **columns: str) -> None:
@@ -230,7 +149,7 @@ class Pulses:
         #: By case-folded id, each agent as its last entry in the spool shows it.
         self.spooled: dict[str, Agent] = {}
         for session, at in spool.latest(db.root).items():
-            known = resolve(db, session.agent_id)
+            known = identity.resolve(db, session.agent_id)
             heard = self.heard(known, int(min(at, db.now))) or 0
             self.spooled[known.casefold()] = Agent(
                 known, "live", "active", None, session.id, heard, 0, session.branch, session.worktree
@@ -250,7 +169,7 @@ class Pulses:
 
 
 def state_of(db: Reading, agent_id: str) -> State:
-    known = resolve(db, agent_id)
+    known = identity.resolve(db, agent_id)
     heard = db.execute(select(_row.last_heartbeat).where(_row.agent_id == known)).scalar()
     return Pulses(db).state(known, heard)
 
@@ -286,12 +205,6 @@ def count_live(db: Reading) -> int:
     if spool.waiting(db.root):
         return len(agents(db, within=LIVE_SECONDS))
     return db.count(agent_presence, _row.last_heartbeat >= int(db.now) - LIVE_SECONDS)
-
-
-def _settle_identity(db: Reading) -> None:
-    known = resolve(db, db.actor.id)
-    if known != db.actor.id:
-        db.actor = replace(db.actor, id=known, name=known)
 
 
 def _forget_the_long_gone(db: Writing) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import select
 
 from dokoro.models.tables.coordination import shared_notes
-from dokoro.server.memory import presence, times
+from dokoro.server.memory import identity, times
 from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import check_size, one_line, required
 
@@ -44,7 +44,7 @@ def latest(
 ) -> list[SharedNote]:
     query = select(_row.id, _row.agent_id, _row.content, _row.note_type, _row.created_at)
     if agent_id:
-        query = query.where(_row.agent_id.collate("NOCASE").in_([agent_id, presence.resolve(db, agent_id)]))
+        query = query.where(_row.agent_id.collate("NOCASE").in_([agent_id, identity.resolve(db, agent_id)]))
     if kind:
         query = query.where(_row.note_type == kind)
     if since is not None:

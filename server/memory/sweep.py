@@ -14,6 +14,7 @@ from dokoro.server.memory.errors import Busy, Damaged, Refused
 from dokoro.server.memory.plans import shelf
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Reading, Writing
+from dokoro.server.memory.store.writer import give_way
 
 STATUS = ".mcp/archive-status.json"
 LOCK = ".mcp/archive.lock"
@@ -121,6 +122,8 @@ def _in_batches(
             with store.write(actor) as db:
                 done = move(db, batch)
             moved += done
+            if batches:
+                give_way()
         except Busy:
             raise
         except Refused as error:

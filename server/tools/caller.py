@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from dokoro.server.memory import presence
+from dokoro.server.memory import identity
 from dokoro.server.memory.actor import Actor, same_agent
 from dokoro.server.memory.hooks import notes
 from dokoro.server.memory.hooks.session import Session
@@ -31,7 +31,7 @@ class Caller:
         # One variable cannot name all the clients of a shared server.
         environment = {} if remote else os.environ
         configured = environment.get("DOKORO_AGENT_ID", "").strip()
-        self._configured = Actor(presence.checked_id(configured)) if configured else None
+        self._configured = Actor(identity.checked_id(configured)) if configured else None
         self._started_by = environment.get("CLAUDE_CODE_SESSION_ID")
 
     def trace(

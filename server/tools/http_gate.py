@@ -13,7 +13,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from dokoro.server.memory import presence
+from dokoro.server.memory import identity
 from dokoro.server.memory.errors import Invalid
 from dokoro.server.tools.caller import Caller
 from dokoro.server.tools.protocol import Context
@@ -104,7 +104,7 @@ class Clients:
 
 def _named(request: Request) -> str | None:
     given = request.headers.get(AGENT_HEADER)
-    return presence.checked_id(given.encode("latin-1").decode(errors="replace")) if given else None
+    return identity.checked_id(given.encode("latin-1").decode(errors="replace")) if given else None
 
 
 def _host_of(url: str) -> str | None:

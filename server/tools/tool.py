@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
-from dokoro.server.memory import presence
+from dokoro.server.memory import identity, presence
 from dokoro.server.memory.actor import Actor
 from dokoro.server.memory.errors import Invalid
 from dokoro.server.memory.store.store import Store
@@ -146,7 +146,7 @@ def _id_in(arguments: Mapping[str, Any], name: str) -> str | None:
         return None
     if not isinstance(given, str | int):
         raise Invalid(f"{name} must be text.")
-    return presence.checked_id(str(given))
+    return identity.checked_id(str(given))
 
 
 def tool(**options: Any) -> Callable[[Callable[..., str | Reply]], Tool]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from dokoro.server.memory import presence
+from dokoro.server.memory import identity
 from dokoro.server.memory.claims import listing, paths
 from dokoro.server.memory.claims.listing import Claim
 from dokoro.server.memory.errors import Invalid
@@ -16,7 +16,7 @@ def held_by_others(db: Reading, files: Iterable[str], committer: Iterable[str]) 
     for file in files:
         with suppress(Invalid):  # outside the project
             inside += paths.normalise([file], db.location)
-    own_ids = {known for one in committer for known in presence.session_ids(db, one)}
+    own_ids = {known for one in committer for known in identity.session_ids(db, one)}
     return [
         (path, claim)
         for path, claims in listing.overlapping(db, inside).items()

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, bindparam, select, union
 
 from dokoro.models.tables.coordination import IS_WIDE, claim_waits, file_claims
-from dokoro.server.memory import presence
+from dokoro.server.memory import identity, presence
 from dokoro.server.memory.claims import overlap, paths
 from dokoro.server.memory.store.prepared import Prepared
 from dokoro.server.memory.store.transactions import Reading
@@ -119,7 +119,7 @@ def waiters(db: Reading) -> dict[str, list[str]]:
 
 def _filters(db: Reading, agent_id: str | None, include_expired: bool) -> Iterator[ColumnElement[bool]]:
     if agent_id:
-        yield _row.agent_id.collate("NOCASE") == presence.resolve(db, agent_id)
+        yield _row.agent_id.collate("NOCASE") == identity.resolve(db, agent_id)
     if not include_expired:
         yield _row.expires_at > int(db.now)
 

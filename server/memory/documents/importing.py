@@ -16,11 +16,11 @@ from dokoro.server.memory.errors import Damaged, Invalid, NotFound
 from dokoro.server.memory.graph.extraction import filing
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Reading, Writing
+from dokoro.server.memory.store.writer import give_way
 
 MAX_DOCUMENT_BYTES = 16 * 1024 * 1024
 
 _BATCH_SECONDS = 0.1
-_BREATHER_SECONDS = 0.025  # longer than a waiting writer sleeps between its tries
 # Agents' notes and dreamed pages can be forgotten or rolled back, so no copy of them may stay in a row.
 _NO_DOCUMENT = re.compile(r"agents/[^/]+/MEMORY\.md|dream/.*")
 
@@ -129,4 +129,4 @@ def _in_turns(store: Store, items: list[T], write: Callable[[Writing, T], None],
                 write(db, item)
             db.record("store.imported", noun, f"imported {noun} ({before - len(waiting)})")
         if waiting:
-            time.sleep(_BREATHER_SECONDS)
+            give_way()

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnCollection, ColumnElement, Select, bindparam, func,
 
 from dokoro.models.tables.coordination import agent_presence
 from dokoro.models.tables.feedback import OUTCOMES, agent_feedback
-from dokoro.server.memory import presence, times
+from dokoro.server.memory import identity, times
 from dokoro.server.memory.feedback import ledger, rollups
 from dokoro.server.memory.store.transactions import Reading
 
@@ -144,7 +144,7 @@ def _parameters(
     db: Reading, agent_id: str | None, tool_name: str | None, since: float | None = None
 ) -> dict[str, Any]:
     # An agent with a generated id is recorded under its name.
-    name = agent_id and db.execute(_NAME, {"id": presence.resolve(db, agent_id)}).scalar()
+    name = agent_id and db.execute(_NAME, {"id": identity.resolve(db, agent_id)}).scalar()
     given = {"now": db.now, "agent": agent_id, "name": name, "tool": tool_name}
     return (
         given if since is None else given | {"since": math.floor(since) - 0.001, "day": times.sql(since)[:10]}

@@ -16,6 +16,7 @@ from dokoro.server.memory.graph.operations import TICKS_A_SECOND, Operation
 from dokoro.server.memory.store.prepared import Prepared
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Reading, Writing
+from dokoro.server.memory.store.writer import give_way
 
 _ROWS_A_TURN = 200
 _BETWEEN_LOOKS = 10.0
@@ -85,7 +86,7 @@ def adopt_all(store: Store) -> None:
                 adopt(db, names)
             else:
                 db.execute(_MARK)  # only relations that have lost an end are left
-        operations.give_way()
+        give_way()
 
 
 def tick(store: Store) -> float:

@@ -1,6 +1,5 @@
 """The log of every change to the graph. Its history, its tables and sync all derive from it."""
 
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -9,6 +8,7 @@ from sqlalchemy import Select, func, select
 from dokoro.models.tables.graph import graph_operations
 from dokoro.server.memory.store.prepared import Prepared
 from dokoro.server.memory.store.transactions import Reading, Writing
+from dokoro.server.memory.store.writer import give_way
 
 T = TypeVar("T")
 Kind = Literal["entity", "observation", "relation", "summary"]
@@ -105,8 +105,3 @@ def in_turns(items: Iterable[T]) -> Iterator[Sequence[T]]:
         if number:
             give_way()
         yield chunk
-
-
-def give_way() -> None:
-    """Pause between the transactions of a long job, so that waiting writers get the lock."""
-    time.sleep(0.025)

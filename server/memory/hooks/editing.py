@@ -6,7 +6,7 @@ from typing import TypeVar
 from sqlalchemy import bindparam, select
 
 from dokoro.models.tables.hosts import session_files
-from dokoro.server.memory import presence
+from dokoro.server.memory import identity, presence
 from dokoro.server.memory.claims import listing, paths, releasing, taking
 from dokoro.server.memory.claims.listing import Claim
 from dokoro.server.memory.errors import Refused
@@ -46,7 +46,7 @@ class Verdict:
 def judge(db: Reading, entry: Entry) -> Verdict:
     """A session never conflicts with itself, under whichever of its ids it holds a file."""
     session = entry.session.agent_id
-    own_ids = presence.session_ids(db, session) | {entry.configured.casefold()}
+    own_ids = identity.session_ids(db, session) | {entry.configured.casefold()}
 
     def is_own(claim: Claim) -> bool:
         # Two sessions that chose the same id are told apart by the claims of their hooks.
@@ -110,7 +110,7 @@ def release(db: Writing, session: Session) -> None:
 
 def _only_a_namesake_edited(db: Reading, session: str, path: str) -> bool:
     editors = set(db.execute(_EDITORS, {"path": path}).scalars())
-    return bool(editors) and session not in editors and bool(editors & {*presence.namesakes(db, session)})
+    return bool(editors) and session not in editors and bool(editors & {*identity.namesakes(db, session)})
 
 
 def _made_by(claim: Claim, session: Session) -> bool:

@@ -7,7 +7,7 @@ from sqlalchemy import bindparam
 from sqlalchemy.exc import OperationalError
 
 from dokoro.models.tables.hosts import hook_events
-from dokoro.server.memory import news, presence
+from dokoro.server.memory import identity, news, presence
 from dokoro.server.memory.actor import SYSTEM, Actor
 from dokoro.server.memory.errors import Busy, Refused
 from dokoro.server.memory.hooks import editing, faults, lifecycle, spool
@@ -60,9 +60,9 @@ def arrive(db: Writing, entry: Entry) -> bool:
     """Become the entry's agent, with a heartbeat. False if this hook has fired before."""
     session = entry.session
     db.actor = actor_of(session)
-    is_unnamed = presence.resolve(db, session.agent_id) == session.agent_id
+    is_unnamed = identity.resolve(db, session.agent_id) == session.agent_id
     if name := entry.named or (entry.configured if is_unnamed else ""):
-        presence.name_session(db, session.agent_id, presence.resolve(db, presence.checked_id(name)))
+        identity.name_session(db, session.agent_id, identity.resolve(db, identity.checked_id(name)))
     presence.heartbeat(db, late=True)
     return bool(db.execute(_REMEMBER, {"key": entry.key, "at": int(db.now)}).rowcount)
 

@@ -6,7 +6,7 @@ from sqlalchemy import bindparam, func, literal_column, select
 
 from dokoro.models.tables.history import events
 from dokoro.models.tables.hosts import host_sessions, session_files, session_names
-from dokoro.server.memory import presence
+from dokoro.server.memory import identity, presence
 from dokoro.server.memory.hooks import editing, notes
 from dokoro.server.memory.hooks.session import Session
 from dokoro.server.memory.store.transactions import Reading, Writing
@@ -53,7 +53,7 @@ def end(db: Writing, session: Session) -> None:
 
 def _unreported_work(db: Reading, session: Session) -> str:
     after = db.execute(_AFTER_EVENT, {"session": session.agent_id}).scalar_one()
-    ids = {db.actor.id} | presence.session_ids(db, session.agent_id) | presence.own_ids(db)
+    ids = {db.actor.id} | identity.session_ids(db, session.agent_id) | identity.own_ids(db)
     query = select(_event.kind, _event.message).where(_event.id > after, _event.agent_id.in_(ids))
     done = db.execute(query.where(_event.kind.in_([*_WORK, "summary.added"])).order_by(_event.id)).all()
     if any(event.kind == "summary.added" for event in done):

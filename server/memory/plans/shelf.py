@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dokoro.models.plans import Plan, index_from_json
-from dokoro.server.memory import presence, times
+from dokoro.server.memory import identity, times
 from dokoro.server.memory.errors import Changed, Damaged, Invalid, NotFound, Refused
 from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import one_line
@@ -73,7 +73,7 @@ def choose(db: Reading, plan_id: str | None, fitting: Collection[str], *, archiv
     """The named plan, else the caller's own latest, else the only active one."""
     if plan_id:
         return get(db, plan_id.strip())
-    own_ids = presence.own_ids(db)
+    own_ids = identity.own_ids(db)
     plans: list[tuple[Entry, Plan]] = []
     for entry in newest_first(db):
         if entry.damage and not entry.archived:

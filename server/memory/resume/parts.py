@@ -10,7 +10,7 @@ from sqlalchemy import bindparam, func, select
 from dokoro.models.plans import Plan, index_from_json
 from dokoro.models.tables.coordination import file_claims
 from dokoro.models.tables.history import events
-from dokoro.server.memory import handoffs, notes, outline, presence, questions, times, worklog
+from dokoro.server.memory import handoffs, identity, notes, outline, presence, questions, times, worklog
 from dokoro.server.memory.claims import listing
 from dokoro.server.memory.dream import index, pages
 from dokoro.server.memory.errors import Invalid, NotFound
@@ -71,7 +71,7 @@ def own_claims(db: Reading) -> Section:
 
 def plans(db: Reading) -> Section:
     """The plans that the actor works on, else the newest active ones."""
-    touched = db.execute(_PLANS_TOUCHED, {"ids": list(presence.own_ids(db) | {db.actor.id})}).scalars()
+    touched = db.execute(_PLANS_TOUCHED, {"ids": list(identity.own_ids(db) | {db.actor.id})}).scalars()
     if lines := [_plan(plan) for plan in _active(db, touched.all(), 4)]:
         return _first("Your plans", lines, "dokoro_plan_list", most=3, weight=2)
     newest = islice(reversed(db.files.cached(shelf.INDEX, index_from_json) or {}), _PLANS_TRIED)
@@ -107,7 +107,7 @@ def others(db: Reading) -> Section:
     held = {row.agent_id.casefold(): row for row in db.execute(_HELD, {"now": int(db.now)})}
     live = presence.agents(db, within=presence.LIVE_SECONDS)
     agents = {agent.id.casefold(): agent for agent in live if agent.status != "away"}
-    lines, own = [], presence.own_ids(db)
+    lines, own = [], identity.own_ids(db)
     for key in [key for key in agents | held if key not in own][: _MOST + 1]:
         if agent := agents.get(key):
             line = f"- {agent.id} ({agent.state}{f', on {agent.branch}' if agent.branch else ''})"
@@ -186,7 +186,7 @@ def _plan(plan: Plan, author: str | None = None) -> str:
 
 def _own_test(db: Reading) -> Callable[[str], object]:
     """Whether an id is the actor's, or one that an earlier connection under its name was given."""
-    ids = [*map(re.escape, presence.own_ids(db)), re.escape(db.actor.name) + "(?:-[0-9a-f]{4,6})?"]
+    ids = [*map(re.escape, identity.own_ids(db)), re.escape(db.actor.name) + "(?:-[0-9a-f]{4,6})?"]
     return re.compile("|".join(ids), re.IGNORECASE).fullmatch
 
 

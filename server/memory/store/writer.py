@@ -18,6 +18,13 @@ from dokoro.server.memory.store.location import DATABASE, Location, make_folder
 
 LOCK_TIMEOUT = Setting("lock_timeout", 20.0, "Seconds that a write waits for another writer.")
 
+_LONGEST_NAP = 0.02
+
+
+def give_way() -> None:
+    """Pause between the transactions of a long job, so that waiting writers get the lock."""
+    time.sleep(_LONGEST_NAP * 1.25)
+
 
 class Writer:
     """A `resident` one has a child process migrate, because Alembic would stay in memory: 10 MB."""
@@ -51,7 +58,7 @@ class Writer:
                     f"The store at {self._root} is locked by another writer (waited {waited:.0f} s), and"
                     " nothing was written. Try again, and look for a stuck process if it lasts."
                 )
-            time.sleep(random.uniform(0.0005, min(0.002 + waited / 10, 0.02)))
+            time.sleep(random.uniform(0.0005, min(0.002 + waited / 10, _LONGEST_NAP)))
         try:
             with sqlite.plain_errors(self._root):
                 yield connection

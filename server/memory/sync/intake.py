@@ -14,6 +14,7 @@ from dokoro.server.memory.graph import inherited, operations, projection
 from dokoro.server.memory.graph.operations import EVERY, Operation, row
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Reading, Writing
+from dokoro.server.memory.store.writer import give_way
 from dokoro.server.memory.sync import cursors, identity, shards, travelling
 from dokoro.server.memory.sync.areas import SUFFIX, Area, Listed
 from dokoro.server.memory.sync.cursors import Cursor
@@ -134,7 +135,7 @@ def _batches(data: bytes, cursor: Cursor) -> Iterator[list[Operation]]:
         if len(batch) >= operations.BATCH:
             yield batch
             batch = []
-            operations.give_way()
+            give_way()
     if batch:
         yield batch
 

@@ -11,6 +11,7 @@ from dokoro.server.memory.graph import inherited, operations, projection
 from dokoro.server.memory.graph.operations import EVERY, row
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.store.transactions import Writing
+from dokoro.server.memory.store.writer import give_way
 from dokoro.server.memory.sync import cursors, shards, travelling
 from dokoro.server.memory.sync.areas import Area
 from dokoro.server.memory.sync.cursors import Cursor
@@ -42,7 +43,7 @@ def log_the_rest(store: Store) -> None:
                 return
         with store.write(SYSTEM) as db:
             travelling.log_ours(db)
-        operations.give_way()
+        give_way()
 
 
 def publish(store: Store, area: Area, node: str, cursor: Cursor) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from dokoro.models.records import Fields, to_json
-from dokoro.server.memory import presence, servers, times
+from dokoro.server.memory import identity, presence, servers, times
 from dokoro.server.memory.actor import SYSTEM
 from dokoro.server.memory.errors import Damaged
 from dokoro.server.memory.store.store import Store
@@ -60,7 +60,7 @@ def read(db: Reading) -> Lock | None:
 
 def is_own(db: Reading, lock: Lock) -> bool:
     """Naming another agent in one call, as feedback often does, must not cost a connection its workspace."""
-    return lock.agent_id.casefold() in presence.own_ids(db) | db.actor.earlier
+    return lock.agent_id.casefold() in identity.own_ids(db) | db.actor.earlier
 
 
 def is_running(db: Reading, lock: Lock) -> bool:
@@ -71,7 +71,7 @@ def is_running(db: Reading, lock: Lock) -> bool:
     if lock.transport and presence.state_of(db, lock.agent_id) == "stale":
         return False
     running = lock.server_id.isalnum() and servers.fate(db.root, lock.server_id) == "running"
-    return running or servers.is_running(db, presence.resolve(db, lock.agent_id))
+    return running or servers.is_running(db, identity.resolve(db, lock.agent_id))
 
 
 def is_held(db: Reading, lock: Lock) -> bool:
