@@ -9,7 +9,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from dokoro.server.memory.recall import index, search, terms, walk
+from dokoro.server.memory.recall import background, index, search, terms, walk
 from dokoro.server.memory.store.store import Store
 from tests.support import cli, fingerprint, run
 
@@ -213,3 +213,12 @@ def test_searching_creates_no_store(store, project):
     assert kinds(store, "otter") == []
     assert run("search", "otter").returncode == run("index").returncode == 2
     assert list(project.iterdir()) == []
+
+
+def test_a_server_has_a_child_build_a_big_stores_index(store, agent, monkeypatch):
+    agent("heron").session_summary_add(session_id="s", ai_model="m", summary="The login test raced.")
+    monkeypatch.setattr(index, "_BIG_DATABASE", 0)
+    monkeypatch.setattr(background, "_QUIET", 0)
+    monkeypatch.setattr(terms, "indexed", Mock(side_effect=AssertionError("indexed in the server")))
+    background.tick(store)
+    assert kinds(store, "login") == ["summary"]

@@ -8,6 +8,7 @@ import time
 
 from dokoro.migrations import HEAD
 from dokoro.server.memory.recall import embedders, index, proposals
+from dokoro.server.memory.store import apart
 from dokoro.server.memory.store.store import Store
 
 _TURN = 1.0
@@ -32,7 +33,13 @@ def tick(store: Store) -> float:
     if (version := store.version()) != progress.version or now - progress.changed_at > _LOOK_ANYWAY:
         progress.version, progress.changed_at = version, now
     quiet = now - progress.changed_at >= _QUIET
-    if progress.embedded_at < progress.changed_at and (quiet or not index.needs_long_build(store)):
+    if index.needs_long_build(store):
+        if not quiet:
+            return _TURN
+        with index.turn(store) as ours:
+            if ours:
+                apart.run(f"{index.__name__}:build", store.location)
+    if progress.embedded_at < progress.changed_at:
         if (embedder := embedders.chosen(store)) and (pause := _embed(store, embedder)):
             return pause
         progress.embedded_at = now

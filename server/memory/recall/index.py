@@ -253,6 +253,10 @@ def view(store: Store, look: Look = "quickly") -> AbstractContextManager[View]:
     return store.companion(Index).view(look)
 
 
+def build(store: Store) -> None:
+    store.companion(Index).complete()
+
+
 def needs_long_build(store: Store) -> bool:
     """Whether a big store has no index file yet, and could have one."""
     lacking = not (store.root / FILE).exists() and store.revision() == HEAD

@@ -1,9 +1,7 @@
 """Which format a database has: migrating it for a writer, and standing in for a reader."""
 
 import sqlite3
-import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -12,8 +10,8 @@ from dokoro import __version__, migrations
 from dokoro.models.tables import every_table
 from dokoro.server.memory import times
 from dokoro.server.memory.errors import Unavailable
-from dokoro.server.memory.store import locks, sqlite
-from dokoro.server.memory.store.location import DATABASE
+from dokoro.server.memory.store import apart, locks, sqlite
+from dokoro.server.memory.store.location import DATABASE, Location
 
 BACKUPS = ".dokoro/backup"
 EMPTY = "empty"
@@ -63,17 +61,15 @@ def upgrade(connection: Connection, store: Path, found: str) -> Path | None:
     return backup
 
 
-def upgrade_in_child(store: Path) -> None:
+def upgrade_in_child(location: Location) -> None:
     """Have a child try the migration, or wait for another server's child. Call it without the write lock."""
-    import subprocess
-
-    if turn := locks.acquire(store / _CHILD_LOCK):
-        command = [sys.executable, "-P", "-m", f"{__package__}.migrator", str(store)]
-        with turn, suppress(OSError):
-            subprocess.run(command, input=b"", capture_output=True, check=False)
+    lock = location.store / _CHILD_LOCK
+    if turn := locks.acquire(lock):
+        with turn:
+            apart.run(f"{__package__}.migrator:migrate", location)
     else:
         deadline = time.monotonic() + _CHILD_SECONDS
-        while locks.is_held(store / _CHILD_LOCK) and time.monotonic() < deadline:
+        while locks.is_held(lock) and time.monotonic() < deadline:
             time.sleep(0.02)
 
 

@@ -103,7 +103,7 @@ class Writer:
                 # Only once: if the child fails, migrating here names the cause.
                 self._migrates_apart = False
                 connection.rollback()
-                schema.upgrade_in_child(self._root)
+                schema.upgrade_in_child(self._location)
             else:
                 self.backup = schema.upgrade(connection, self._root, found)
                 connection.commit()
