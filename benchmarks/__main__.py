@@ -8,6 +8,7 @@ from importlib import import_module
 
 import benchmarks
 from benchmarks.harness import Figure, Missing
+from tests.support import TOOLS
 
 
 def row(figure: Figure) -> str:
@@ -37,8 +38,7 @@ def main(names: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    # The embedding model is the one thing that may come from the real home folder.
-    os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
+    os.environ["HF_HOME"] = str(TOOLS / "huggingface")
     with tempfile.TemporaryDirectory() as home:
         for variable in [name for name in os.environ if name.startswith(("DOKORO_", "CLAUDE", "OLLAMA_"))]:
             del os.environ[variable]
