@@ -96,7 +96,7 @@ class Board(Vertical):
         with self.app.batch_update(), anyio.move_on_after(_FRAME_SECONDS):
             await self.rows_lane.done()
             await self.detail_lane.done()
-        self.screen.check_idle()
+        self.screen.refresh()  # all of it: Textual drops a frame that falls due during a batch
 
     def load_now(self) -> None:
         """For the first frame, which should not be an empty one."""

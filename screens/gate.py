@@ -55,6 +55,7 @@ class Gate:
         self._screen.app.push_screen(Confirm(prompt), partial(self._answered, prompt))
 
     def refuse(self, reason: str) -> None:
+        self._screen.app.clear_notifications()  # a held key would bury the screen in them
         self._screen.notify(one_line(reason, 400), severity="warning", markup=False)
 
     def _answered(self, prompt: Prompt, confirmed: bool | None) -> None:

@@ -36,7 +36,8 @@ class Help(ModalScreen[None]):
         sheet.show(None, list(paint([sides], sheet.text_width, sheet.pen())), sheet.text_width)
 
     def on_click(self) -> None:
-        self.dismiss()
+        if self.is_active:  # the second of a double click finds it closed
+            self.dismiss()
 
 
 def _section(title: str, entries: Sequence[tuple[str, str]]) -> Iterator[Block]:

@@ -80,7 +80,8 @@ def _print(store: "Store", view: "View | None", args: Namespace) -> int:
     if damaged:
         raise damaged[0]
     if failures:
-        print(f"dokoro: {', '.join(failures)}", file=sys.stderr)
+        with suppress(BrokenPipeError):  # after `2>&1`
+            print(f"dokoro: {', '.join(failures)}", file=sys.stderr)
     return 1 if failures else 0
 
 

@@ -130,3 +130,13 @@ async def test_a_click_may_come_between_a_change_and_its_frame(demo):
         screen.supervisor.board.main.move(1)
         # Textual draws the line under the pointer by itself, to see what was clicked.
         assert "src/auth/" in screen.supervisor.board.main.render_line(2).text
+
+
+async def test_a_double_click_closes_the_help_once(demo):
+    async with watching(demo) as screen:
+        await screen.press("question_mark")
+        sheet = screen.app.screen
+        sheet.on_click()
+        sheet.on_click()
+        await screen.until("Write, after y", gone=True)
+        assert "Needs you · 5" in screen.text

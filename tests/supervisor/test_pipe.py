@@ -117,8 +117,10 @@ def test_a_closed_pipe_is_quiet_and_keeps_the_verdict(sample):
     os.close(reading)
     command = [*DOKORO, "browse", "--category=FEEDBACK", "--json", "--fail-on=questions"]
     result = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, text=True)
+    both = subprocess.run(command, stdout=writing, stderr=writing)
     os.close(writing)
     assert (result.returncode, result.stderr) == (1, "dokoro: 2 open questions\n")
+    assert both.returncode == 1
 
 
 def test_the_demo_prints_its_summary_and_no_call_of_its_story_fails(project):
