@@ -156,6 +156,9 @@ class Board(Vertical):
         self._changed()
 
     async def _load_detail(self) -> None:
+        if not self.detail.size.width:  # hidden, and it asks again when it shows
+            self.detail.show(None, [], 0)
+            return
         subject, rows, scope, pen = self.subject, self.active, self.scope, self.detail.pen()
         wanted = rows.ask and rows.ask.category, rows.current and rows.current.key
 
