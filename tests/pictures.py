@@ -94,10 +94,10 @@ SHOTS = {
     "release": ["r"],
     "plans": ["5"],
     "claims": ["6", "j"],
-    "workspace": ["1"],
     "feedback": ["9", "shift+tab"],
     "graph": ["E", *"jjjjj", "enter", "j"],
     "dream": ["D"],
+    "proposals": ["L"],
 }
 
 
