@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.harness import Figure, medians, process, project, python
+from benchmarks.harness import Figure, medians, process, project, python, resident
 from dokoro.screens.categories import OVERVIEW, VIEWS
 from tests.support import DOKORO, ServerProcess
 from tests.terminal import Terminal
@@ -42,7 +42,7 @@ def measure() -> Iterator[Figure]:
                     )
                 yield Figure(
                     f"dashboard: memory after every view, `{name}`",
-                    resident(terminal),
+                    resident(terminal.process),
                     "MB",
                     at_most=megabytes,
                 )
@@ -79,10 +79,6 @@ def pipes(usual: Path, large: Path) -> Iterator[Figure]:
 def idle_cpu(terminal: Terminal) -> float:
     time.sleep(3)
     return psutil.Process(terminal.process.pid).cpu_percent(interval=15)
-
-
-def resident(terminal: Terminal) -> float:
-    return psutil.Process(terminal.process.pid).memory_info().rss / 1e6
 
 
 def key_to_frame(terminal: Terminal) -> dict[str, float]:

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from tests.support import DOKORO, ROOT
 
 SHARED = ROOT.parent / "shared"
@@ -61,6 +63,11 @@ def medians(*actions: Callable[[], object], rounds: int = 15) -> list[float]:
 def process(command: Sequence[str | Path], stdin: bytes = b"") -> Callable[[], object]:
     """An action that runs a whole process."""
     return lambda: subprocess.run(command, input=stdin, stdout=subprocess.DEVNULL, check=True)
+
+
+def resident(process: subprocess.Popen[bytes]) -> float:
+    """Its resident memory, in millions of bytes."""
+    return psutil.Process(process.pid).memory_info().rss / 1e6
 
 
 def python(code: str) -> Callable[[], object]:

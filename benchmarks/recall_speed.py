@@ -61,7 +61,7 @@ def rare(server: ServerProcess, bare: sqlite3.Connection) -> Figure:
     (word,) = bare.execute("SELECT term FROM words WHERE doc = 20").fetchone()
     ours, theirs = medians(lambda: server.session_recall(query=word), lambda: ranked(bare, word))
     return Figure(
-        "`dokoro_session_recall` on `large`, a rare word", ours, "ms", yardstick=theirs, against=BARE
+        "`dokoro_session_recall` on `large`, a rare word", ours, "ms", 3, yardstick=theirs, against=BARE
     )
 
 

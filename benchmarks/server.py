@@ -10,9 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import count
 
-import psutil
-
-from benchmarks.harness import Figure, medians, needed, process, project, python
+from benchmarks.harness import Figure, medians, needed, process, project, python, resident
 from tests.support import DOKORO, TOOLS, ServerProcess
 
 ROUND_TRIPS = 400
@@ -47,15 +45,18 @@ def start(folder) -> Figure:
 
 def memory(folder) -> Iterator[Figure]:
     with closing(ServerProcess(cwd=folder)) as server:
-        info = psutil.Process(server.process.pid).memory_info
         for number in range(100):
             server.file_claim(paths=[f"lib/{number}.py"])
             server.file_release(all=True)
-        yield Figure("server memory after 200 claims and releases, `usual`", info().rss / 2**20, "MB", 100)
+        yield Figure(
+            "server memory after 200 claims and releases, `usual`", resident(server.process), "MB", 100
+        )
         for _ in range(10):
             server.search(query="login cache")
             server.resume()
-        yield Figure("the same, after indexing the store and searching it", info().rss / 2**20, "MB", 100)
+        yield Figure(
+            "the same, after indexing the store and searching it", resident(server.process), "MB", 100
+        )
 
 
 def round_trip(folder) -> Figure:

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 
-from benchmarks.dashboard import FIRST_FRAME, resident, writing
-from benchmarks.harness import Figure, project
+from benchmarks.dashboard import FIRST_FRAME, writing
+from benchmarks.harness import Figure, project, resident
 from tests.terminal import Terminal
 
 
@@ -16,6 +16,6 @@ def measure() -> Iterator[Figure]:
         for _ in range(11):
             time.sleep(60)
             terminal.forget()
-            sizes.append(resident(terminal))
+            sizes.append(resident(terminal.process))
     name = "dashboard: memory after ten minutes of writes"
     yield Figure(name, sizes[-1], "MB", at_most=1.05, yardstick=sizes[0], against="at their start")

@@ -7,7 +7,7 @@ import pytest
 
 from dokoro.server.memory import events, times
 from dokoro.server.memory.actor import HUMAN
-from dokoro.server.memory.errors import Changed, Refused
+from dokoro.server.memory.errors import Changed
 from dokoro.server.memory.recall import fading, marks, reading, search
 from dokoro.server.memory.store.store import Store
 from dokoro.server.memory.times import DAY
@@ -164,8 +164,6 @@ def test_marks_follow_a_renamed_file_but_not_onto_a_copy(write, heron, found):
 
 def test_the_humans_mark_needs_the_state_that_they_saw(summary, heron, store):
     seen = reading.read(store, summary("An otter."))
-    with pytest.raises(Refused, match="not pinned"):
-        marks.require_possible(seen, "unpin")
     heron.memory_mark(id=seen.memory.id, mark="pin")
     with pytest.raises(Changed), store.write(HUMAN) as db:
         marks.set_as_seen(db, seen, "retire")

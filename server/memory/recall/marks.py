@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from sqlalchemy import bindparam, select
 
 from dokoro.models.tables.recall import recall_feedback, recall_marks
-from dokoro.server.memory.errors import Changed, Refused
+from dokoro.server.memory.errors import Changed
 from dokoro.server.memory.recall.memories import Memory
 from dokoro.server.memory.store.transactions import Reading, Writing
 from dokoro.server.memory.text import one_line
@@ -59,12 +59,6 @@ def of(db: Reading, view: "View | None", memories: Sequence[Memory]) -> list[Mar
 
 def retired_ids(db: Reading) -> tuple[str, ...]:
     return tuple(db.execute(_RETIRED).scalars())
-
-
-def require_possible(seen: Marked, mark: Mark) -> None:
-    """For a key that would change nothing."""
-    if mark in DONE and _switched(seen.marks, mark) == seen.marks:
-        raise Refused(f"{seen.memory.id} is {_state(mark)}.")
 
 
 def set_as_seen(db: Writing, seen: Marked, mark: Mark) -> str:

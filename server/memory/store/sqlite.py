@@ -54,6 +54,11 @@ def open_reader(path: Path, *, immutable: bool = False) -> sqlite3.Connection:
     return _connect(f"{path.as_uri()}?mode=ro&immutable={immutable:d}", timeout=_READ_TIMEOUT)
 
 
+def keep_small(reader: sqlite3.Connection) -> None:
+    """A process has several readers, and each commit empties their caches anyway."""
+    reader.execute("PRAGMA cache_size=-500")
+
+
 def open_scratch() -> sqlite3.Connection:
     """An empty database in memory."""
     return _connect("file::memory:", timeout=0)

@@ -179,6 +179,7 @@ class Store:
                 connection.close()
             connection = self._read_engine.connect()
             raw = sqlite.driver(connection)
+            sqlite.keep_small(raw)
             schema_version = sqlite.pragma(raw, "schema_version")
             if schema.revision(raw) == HEAD:
                 return _Reader(connection, current, None)
