@@ -215,10 +215,13 @@ def test_searching_creates_no_store(store, project):
     assert list(project.iterdir()) == []
 
 
-def test_a_server_has_a_child_build_a_big_stores_index(store, agent, monkeypatch):
+@pytest.mark.parametrize("searched_first", [False, True])
+def test_a_server_has_a_child_build_a_big_stores_index(store, agent, monkeypatch, searched_first):
     agent("heron").session_summary_add(session_id="s", ai_model="m", summary="The login test raced.")
     monkeypatch.setattr(index, "_BIG_DATABASE", 0)
     monkeypatch.setattr(background, "_QUIET", 0)
     monkeypatch.setattr(terms, "indexed", Mock(side_effect=AssertionError("indexed in the server")))
-    background.tick(store)
+    store.resident = searched_first
+    if not searched_first:
+        background.tick(store)
     assert kinds(store, "login") == ["summary"]

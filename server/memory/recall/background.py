@@ -8,7 +8,6 @@ import time
 
 from dokoro.migrations import HEAD
 from dokoro.server.memory.recall import embedders, index, proposals
-from dokoro.server.memory.store import apart
 from dokoro.server.memory.store.store import Store
 
 _TURN = 1.0
@@ -36,9 +35,7 @@ def tick(store: Store) -> float:
     if index.needs_long_build(store):
         if not quiet:
             return _TURN
-        with index.turn(store) as ours:
-            if ours:
-                apart.run(f"{index.__name__}:build", store.location)
+        index.build_apart(store)
     if progress.embedded_at < progress.changed_at:
         if (embedder := embedders.chosen(store)) and (pause := _embed(store, embedder)):
             return pause

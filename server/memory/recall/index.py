@@ -20,7 +20,7 @@ from dokoro.server.memory.errors import Busy, Damaged, Unavailable
 from dokoro.server.memory.recall.catalog import Catalog, Entry
 from dokoro.server.memory.recall.changes import Change, FileWatcher, RowWatcher
 from dokoro.server.memory.recall.memories import EVERYTHING, Memory, Scope
-from dokoro.server.memory.store import locks, sqlite
+from dokoro.server.memory.store import apart, locks, sqlite
 from dokoro.server.memory.store.store import Store
 
 FOLDER = ".dokoro/db/index"
@@ -250,7 +250,16 @@ def _begin(stack: ExitStack, catalog: Catalog) -> bool:
 
 
 def view(store: Store, look: Look = "quickly") -> AbstractContextManager[View]:
+    if store.resident and needs_long_build(store):
+        build_apart(store)
     return store.companion(Index).view(look)
+
+
+def build_apart(store: Store) -> None:
+    """Building a big index would leave 15 MB in a server for as long as it runs."""
+    with suppress(OSError), turn(store) as ours:  # a store that is read-only or full has no turns
+        if ours:
+            apart.run(f"{__name__}:build", store.location)
 
 
 def build(store: Store) -> None:

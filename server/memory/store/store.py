@@ -53,6 +53,7 @@ class Store:
         self.root = location.store
         self._own_database = location.store / DATABASE
         self.read_only = read_only
+        self.resident = resident
         #: Set to make writers stop waiting for the lock.
         self.closing = threading.Event()
         self.passive = passive or read_only
