@@ -36,7 +36,7 @@ def run(args: Namespace) -> int:
 
 def _embed(store: Store) -> str:
     if embedders.wants_download(store):
-        print(f"Downloading {embedders.LOCAL_MODEL} (23 MB).", file=sys.stderr)
+        print(f"The model {embedders.LOCAL_MODEL} (23 MB) has to be downloaded.", file=sys.stderr)
         embedders.download(store)
     if (embedder := embedders.chosen(store)) is None:
         if embedders.EMBEDDER.get(store.root) == "off":

@@ -40,7 +40,7 @@ def _said(event: Event) -> tuple[ink.Ink, ...]:
 
 
 def history(found: Sequence[Event], now: float) -> Iterator[Block]:
-    return (Para(_said(event), (_when(event, now), " ")) for event in found)
+    return (Para(_said(event), ink.muted(f"{_when(event, now).text:9}")) for event in found)
 
 
 class Activity(Category[Event]):

@@ -28,7 +28,7 @@ def _client(endpoint: str) -> Any:
         from botocore.config import Config
         from botocore.exceptions import BotoCoreError
     except ImportError:
-        raise Unavailable("Sync through S3 needs boto3: pip install 'dokoro[s3]'.") from None
+        raise Unavailable("Sync through S3 needs boto3: install dokoro's extra `s3`.") from None
     config = Config(
         connect_timeout=5,
         read_timeout=30,
