@@ -129,7 +129,7 @@ class Plans(Category[Entry]):
 
     def fields(self, look: Look, record: Entry) -> dict[str, Any]:
         if (plan := record.plan) is None:
-            return {"path": record.path, "status": _standing(record).text}
+            return {"path": record.path, "status": _standing(record).text, "damage": record.damage}
         return {
             "path": record.path,
             "status": plan.status,
