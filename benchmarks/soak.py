@@ -19,3 +19,4 @@ def measure() -> Iterator[Figure]:
             sizes.append(resident(terminal.process))
     name = "dashboard: memory after ten minutes of writes"
     yield Figure(name, sizes[-1], "MB", at_most=1.05, yardstick=sizes[0], against="at their start")
+    yield Figure("the same", sizes[-1], "MB", yardstick=sizes[5], against="after five minutes")
